@@ -1,0 +1,146 @@
+_min_copier_version: "9.19"
+_subdirectory: template
+_envops:
+  keep_trailing_newline: true
+  trim_blocks: true
+  lstrip_blocks: true
+  undefined: jinja2.StrictUndefined
+
+# The user's files.
+_skip_if_exists:
+  - /answers.yml
+  - /ops/**
+  - /src/*/__init__.py
+
+_exclude:
+  - __pycache__
+  # An update deletes what the old template rendered and the new one does not, even if skipped.
+  # Hiding ops/ from its rendering of the old template keeps a renamed op's files.
+  - "{% if _copier_operation == 'update' and '_commit' in _copier_conf.data %}/ops/**{% endif %}"
+
+_message_after_copy: |
+
+  Your op is ready. Next:
+
+      cd {{ _copier_conf.dst_path }}
+      make test
+
+  Then write its maths in ops/{{ op_name | trim }}/kernel.h and ops/{{ op_name | trim }}/reference.py.
+
+# Copier silently replaces a stored answer that fails its validator or is not among its choices.
+# So choices are offered only where there is no answer yet, validators only help at a prompt, and
+# `ops`, at the end, does the real checking.
+
+op_name:
+  type: str
+  help: The op's name, in snake_case
+  validator: >-
+    {% from "macros/names.jinja" import check_snake_case %}
+    {{ check_snake_case(op_name | trim, "op_name") if not _copier_conf.defaults }}
+
+pattern:
+  type: str
+  help: How its kernel is written
+  default: pointwise
+  choices: |
+    {% if pattern is defined %}[]{% else %}
+    "pointwise: one scalar function; derivatives are derived": pointwise
+    {% endif %}
+
+signature:
+  type: str
+  help: Its PyTorch schema, such as (Tensor x, float eps=1e-5) -> Tensor. Blank for tensors only
+  default: ""
+  validator: >-
+    {% from "macros/signature.jinja" import parse_signature %}
+    {% set _ = parse_signature(signature) if signature | trim and not _copier_conf.defaults %}
+
+arity:
+  type: yaml
+  multiline: false
+  help: How many tensors it takes
+  when: "{{ not signature | trim }}"
+  default: "{{ 'null' if signature | trim else 1 }}"
+
+kernel:
+  type: str
+  help: What the kernel is handed
+  default: strided
+  choices: |
+    {% if kernel is defined %}[]{% else %}
+    "strided: tensors as they come, with no copy": strided
+    "contiguous: dense tensors, copied where they are not": contiguous
+    {% endif %}
+
+layout:
+  type: str
+  help: The memory order that the kernel walks and that outputs have
+  default: "{{ 'NCHW' if kernel | trim | lower == 'contiguous' else 'auto' }}"
+  choices: |
+    {% if layout is defined %}[]{% else %}
+    {% if kernel | trim | lower != 'contiguous' %}
+    "auto: that of the inputs": auto
+    {% endif %}
+    "NCHW: row-major": NCHW
+    "NHWC: channels-last": NHWC
+    {% endif %}
+
+# The rest are stored but not asked. Give them with -d or in answers.yml.
+
+tensors:
+  type: yaml
+  ask: false
+  default: {}
+
+dtypes:
+  type: yaml
+  ask: false
+  default: [float16, bfloat16, float32, float64]
+
+autocast:
+  type: str
+  ask: false
+  default: promote
+
+more_ops:
+  type: yaml
+  ask: false
+  default: {}
+
+package_name:
+  type: str
+  ask: false
+  default: "{{ op_name | trim }}_ops"
+
+description:
+  type: str
+  ask: false
+  default: Custom PyTorch operators
+
+author:
+  type: str
+  ask: false
+  default: ""
+
+license:
+  type: str
+  ask: false
+  default: ""
+
+# Computed from the answers, and never stored.
+
+ops:
+  type: json
+  when: false
+  default: >-
+    {% from "macros/project.jinja" import parse_project %}
+    {{ parse_project(
+      op_name,
+      dict(pattern=pattern, signature=signature, arity=arity, kernel=kernel, layout=layout,
+           tensors=tensors, dtypes=dtypes, autocast=autocast),
+      more_ops, package_name, _copier_conf.data) }}
+
+package:
+  type: str
+  when: false
+  default: "{{ package_name | trim }}"

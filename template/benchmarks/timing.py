@@ -1,0 +1,53 @@
+"""The time that a function takes, in milliseconds."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+import torch
+
+ROUNDS = 15
+
+
+def _gpu_timer(function: Callable[[], object]) -> Callable[[], float]:
+    """Replays a CUDA graph, which leaves out the host's time, on a cold cache."""
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(3):
+            function()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        function()
+
+    def timer() -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        # Reading evicts the cache without leaving writes to flush, and hides the launch.
+        torch.empty(1 << 26, device="cuda").sum()
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end)
+
+    return timer
+
+
+def _cpu_timer(function: Callable[[], object]) -> Callable[[], float]:
+    def timer() -> float:
+        calls, start = 0, time.perf_counter()
+        while (elapsed := time.perf_counter() - start) < 0.02:
+            function()
+            calls += 1
+        return elapsed * 1e3 / calls
+
+    function()
+    return timer
+
+
+def median_times(functions: Mapping[str, Callable[[], object]], device: str) -> dict[str, float]:
+    """The functions take turns, so that a drift in the machine's speed touches all alike."""
+    make_timer = _gpu_timer if device == "cuda" else _cpu_timer
+    timers = {name: make_timer(function) for name, function in functions.items()}
+    rounds = [{name: timer() for name, timer in timers.items()} for _ in range(ROUNDS)]
+    return {name: statistics.median(times[name] for times in rounds) for name in timers}

@@ -1,0 +1,112 @@
+// One call of an op or of a derivative: checks, copies, allocation and launch.
+#pragma once
+
+#include <torch/csrc/stable/accelerator.h>
+#include <torch/csrc/stable/library.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "opsmith/host/tensor.h"
+
+namespace opsmith::detail {
+
+using Library = torch::stable::detail::StableLibrary;
+using Ints = std::vector<Index>;
+
+// A binding lists the pass's tensors with read() and write(), then calls run(). A tensor is
+// described by the declared one that it is like: a gradient is like its input.
+class Call : public Host {
+ public:
+  void read(int like, const char* name, const MaybeTensor& tensor);
+  void write(int like, bool needed = true);
+
+  // Returns the N written tensors. Those that were not needed reach Python as None.
+  template <int N, class Params>
+  auto run(void (*launcher)(const Launch&, const Params&), const Params& params) {
+    std::optional<torch::stable::accelerator::DeviceGuard> guard;
+    if (on_gpu()) guard.emplace(device_.index);
+    if (has_work()) launcher(prepare_launch(), params);
+    if constexpr (N == 1) {
+      return result(0);
+    } else {
+      return [&]<int... I>(std::integer_sequence<int, I...>) {
+        return std::tuple{result(I)...};
+      }(std::make_integer_sequence<int, N>{});
+    }
+  }
+
+  // Checks an `int[N]` argument's length, which the dispatcher does not. N is 0 for `int[]`.
+  template <int N>
+  auto ints(const char* name, const Ints& values) const {
+    IntList<N ? N : kMaxListSize> list{.count = check_length(name, values, N)};
+    std::copy(values.begin(), values.end(), list.values);
+    return list;
+  }
+  template <int N>
+  auto ints(const char* name, const std::optional<Ints>& values) const {
+    using List = Optional<IntList<N ? N : kMaxListSize>>;
+    return values ? List{ints<N>(name, *values), true} : List{};
+  }
+
+  void* scratch(Index bytes) override;
+  [[noreturn]] void fail(const std::string& message) const final;
+
+ protected:
+  // How a declared tensor is in this call.
+  struct Form {
+    Shape shape;
+    Order order;
+  };
+
+  struct Result {
+    int like;
+    MaybeTensor tensor;
+  };
+
+  Call(const Declaration& op, Pass pass, std::initializer_list<MaybeTensor> inputs);
+  ~Call() = default;
+
+  virtual Form form(int tensor) const = 0;
+  // The dtype in which the kernel gets a tensor that has, or will have, the dtype `own`.
+  virtual DType kernel_dtype(int like, std::optional<DType> own) const = 0;
+  // Whether a tensor may be on another device than the call.
+  virtual bool may_move(const Tensor&) const { return false; }
+  // Whether the kernel needs to run, once there is something to write.
+  virtual bool has_work();
+  // The tensor as the kernel indexes it.
+  virtual Tensor kernel_view(int, const Tensor& tensor) const { return tensor; }
+  virtual MaybeTensor new_result(int like);
+
+  void set_dtype(DType dtype, const char* source);
+  void read_inputs();
+  DType declared_dtype(int tensor) const;
+  DType result_dtype(int like) const;
+  Tensor new_tensor(const Form& form, DType dtype, Device device) const;
+  Tensor copy(const Tensor& tensor, const Form& form, DType dtype, Device device) const;
+  const char* name_of(int tensor) const { return op_.tensors[tensor].name; }
+
+  const Declaration& op_;
+  const Pass pass_;
+  std::vector<MaybeTensor> inputs_;
+  Device device_{};
+  DType dtype_ = DType::float32;
+  std::vector<MaybeTensor> reads_;
+  std::vector<Result> results_;
+
+ private:
+  bool on_gpu() const { return device_.type != aoti_torch_device_type_cpu(); }
+  int check_length(const char* name, const Ints& values, int length) const;
+  void check_dtype(int like, const char* name, const Tensor& tensor) const;
+  Launch prepare_launch();
+  Tensor result(int position) const;
+
+  std::vector<Tensor> temporaries_;
+};
+
+template <class T>
+Optional<T> optional(const std::optional<T>& value) {
+  return {value.value_or(T{}), value.has_value()};
+}
+
+}  // namespace opsmith::detail

@@ -1,0 +1,47 @@
+// What a binding hands to a kernel. No torch header is needed to read it, so kernels build fast.
+#pragma once
+
+#include <cstddef>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "opsmith/declaration.h"
+
+namespace opsmith::detail {
+
+// A tensor's memory. Strides count elements.
+struct Buffer {
+  bool present = false;
+  void* data = nullptr;
+  DType dtype = DType::float32;
+  int rank = 0;
+  const Index* sizes = nullptr;
+  const Index* strides = nullptr;
+};
+
+// The services of the call in progress.
+class Host {
+ public:
+  // Uninitialised memory on the call's device, which lives until its kernels have run.
+  virtual void* scratch(Index bytes) = 0;
+  // Raises a RuntimeError that starts with the op's name.
+  [[noreturn]] virtual void fail(const std::string& message) const = 0;
+
+ protected:
+  ~Host() = default;
+};
+
+struct Launch {
+  Host& host;
+  Pass pass;
+  DType dtype;
+  void* stream;                 // null on the CPU
+  std::vector<Buffer> buffers;  // those that the pass reads, then those that it writes
+  int reads;
+};
+
+// Each library defines this for its own device.
+void* current_stream(int device_index);
+
+}  // namespace opsmith::detail

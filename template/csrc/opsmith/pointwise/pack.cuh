@@ -1,0 +1,108 @@
+// A GPU thread's V elements of one tensor, and their loads and stores.
+#pragma once
+
+#include <cstring>
+
+#include "opsmith/dtypes.h"
+#include "opsmith/pointwise/walk.h"
+
+namespace opsmith::detail::pointwise {
+
+template <class T, int V>
+struct alignas(sizeof(T) * V < 16 ? sizeof(T) * V : 16) Vector {
+  T values[V];
+};
+
+// Where a pack lies. Only its first `count` elements exist.
+struct Place {
+  Index address;
+  Index stride;
+  DType dtype;
+  Access access;
+  int count;
+
+  // Tells the compiler that the memory is global, which an integer address hides.
+  template <class T>
+  __device__ T* at(int element = 0) const {
+    T* pointer = reinterpret_cast<T*>(address + element * stride);
+    __builtin_assume(__isGlobal(pointer));
+    return pointer;
+  }
+};
+
+template <class Lane, int V>
+struct Pack {
+  Lane values[V];
+
+  // Starts a vector load. Nothing here waits for it, so the loads of all inputs overlap.
+  __device__ __forceinline__ void request(const Place& place) {
+    if (!is_vector(place)) return;
+    if constexpr (sizeof(Lane) == 4) {
+      using Narrow = std::conditional_t<std::is_same_v<Lane, float>, std::uint16_t, std::uint8_t>;
+      if (place.dtype != DType::float32 && place.dtype != DType::int32) return fetch<Narrow>(place);
+    }
+    fetch<Lane>(place);
+  }
+
+  // Finishes the load. Missing elements repeat the first, so the op sees only real values.
+  __device__ __forceinline__ void receive(const Place& place) {
+    with_storage<Lane>(place.dtype, [&]<class T>(T) {
+      if (is_vector(place)) {
+        Vector<T, V> vector;
+        std::memcpy(&vector, values, sizeof(vector));
+        OP_UNROLL
+        for (int i = 0; i < V; ++i) values[i] = static_cast<Lane>(vector.values[i]);
+        return;
+      }
+      const Lane first = place.access == Access::none ? Lane{} : static_cast<Lane>(*place.at<T>());
+      OP_UNROLL
+      for (int i = 0; i < V; ++i) values[i] = first;
+      if (place.access == Access::none || place.access == Access::repeated) return;
+      OP_UNROLL
+      for (int i = 1; i < V; ++i) values[i] = static_cast<Lane>(*place.at<T>(i < place.count ? i : 0));
+    });
+  }
+
+  __device__ __forceinline__ void store(const Place& place) const {
+    with_storage<Lane>(place.dtype, [&]<class T>(T) {
+      Vector<T, V> vector;
+      OP_UNROLL
+      for (int i = 0; i < V; ++i) vector.values[i] = static_cast<T>(values[i]);
+      if (is_vector(place)) {
+        *place.at<Vector<T, V>>() = vector;
+        return;
+      }
+      OP_UNROLL
+      for (int i = 0; i < V; ++i) {
+        if (i < place.count) *place.at<T>(i) = vector.values[i];
+      }
+    });
+  }
+
+ private:
+  static __device__ bool is_vector(const Place& place) {
+    return V > 1 && place.access == Access::vector && place.count == V;
+  }
+
+  template <class T>
+  __device__ __forceinline__ void fetch(const Place& place) {
+    const Vector<T, V> vector = *place.at<Vector<T, V>>();
+    std::memcpy(values, &vector, sizeof(vector));
+  }
+};
+
+// A pack for each slot of a kernel, from `S` on.
+template <class K, int V, int S = 0>
+struct Packs : Packs<K, V, S + 1> {
+  Pack<typename K::template LaneOf<S>, V> pack{};
+};
+template <class K, int V, int S>
+  requires(S == K::kSlots)
+struct Packs<K, V, S> {};
+
+template <int S, class K, int V>
+__device__ __forceinline__ auto& pack_of(Packs<K, V>& packs) {
+  return static_cast<Packs<K, V, S>&>(packs).pack;
+}
+
+}  // namespace opsmith::detail::pointwise

@@ -1,0 +1,108 @@
+"""The derivatives of an op's derivatives.
+
+With J the Jacobian at x, `backward` computes Jᵀg and `tangent` computes Jt. Each is the other's
+transpose in its linear argument. By the symmetry of second derivatives, `backward_tangent` gives
+the gradient of either with respect to x. A rule only calls these ops and never adds their results:
+plain torch ops inside `jvp` would hide from an outer forward mode.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from torch import Tensor
+
+from .kernel import Results, unwrap_lone
+
+if TYPE_CHECKING:
+    from .operator import Op
+
+
+def any_given(values: Sequence[Any]) -> bool:
+    return any(value is not None for value in values)
+
+
+@dataclass
+class FirstOrder:
+    """A derivative's arguments are the op's own, then `seeds` gradients or tangents."""
+
+    op: "Op"
+    seeds: int
+
+    def save(self, ctx: Any, arguments: Any, outputs: Any) -> None:
+        tensors = [x if isinstance(x, Tensor) else None for x in arguments]
+        ctx.save_for_backward(*tensors)
+        ctx.save_for_forward(*tensors)
+        ctx.others = [None if isinstance(x, Tensor) else x for x in arguments]
+        ctx.set_materialize_grads(False)
+
+    def split(self, values: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
+        own, seeds = self.op.arity, self.op.arity + self.seeds
+        return values[:own], values[own:seeds], values[seeds:]
+
+    def restore(self, ctx: Any) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
+        pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
+        return self.split([other if tensor is None else tensor for tensor, other in pairs])
+
+    def curvature(self, ctx: Any, arguments: Sequence[Any], grads: Results, dots: Results) -> Results:
+        """The gradient of gᵀJt with respect to each of the op's arguments."""
+        needs = self.op.of_inputs(ctx.needs_input_grad)
+        if not (any(needs) and any_given(grads) and any_given(dots)):
+            return (None,) * self.op.arity
+        nothing = (None,) * len(grads)
+        kernel = self.op.kernels["backward_tangent"]
+        return self.op.for_arguments(kernel(*arguments, *grads, *dots, *nothing, *needs))
+
+
+class BackwardRule(FirstOrder):
+    def backward(self, ctx: Any, *dots: Tensor | None) -> Results:
+        arguments, grads, needs = self.restore(ctx)
+        wanted = self.split(ctx.needs_input_grad)[1]
+        by_grads: Results = (None,) * self.seeds
+        if any(wanted) and any_given(dots):
+            tangents = self.op.kernels["tangent"](*arguments, *dots)
+            by_grads = tuple(t if want else None for t, want in zip(tangents, wanted, strict=True))
+        return *self.curvature(ctx, arguments, tuple(grads), dots), *by_grads, *[None] * len(needs)
+
+    def jvp(self, ctx: Any, *tangents: Tensor | None) -> Any:
+        arguments, grads, needs = self.restore(ctx)
+        dots, dot_grads, _ = self.split(tangents)
+        dots = self.op.of_inputs(dots)
+        if not any_given(dots):
+            return unwrap_lone(self.op.kernels["backward"](*arguments, *dot_grads, *needs))
+        kernel = self.op.kernels["backward_tangent"]
+        return unwrap_lone(kernel(*arguments, *grads, *dots, *dot_grads, *needs))
+
+
+class TangentRule(FirstOrder):
+    def backward(self, ctx: Any, *grads: Tensor | None) -> Results:
+        arguments, tangents, _ = self.restore(ctx)
+        wanted = self.split(ctx.needs_input_grad)[1]
+        by_tangents: Results = (None,) * self.seeds
+        if any(wanted) and any_given(grads):
+            by_tangents = self.op.kernels["backward"](*arguments, *grads, *wanted)
+        return *self.curvature(ctx, arguments, grads, tuple(tangents)), *by_tangents
+
+    def jvp(self, ctx: Any, *outer: Tensor | None) -> Any:
+        arguments, tangents, _ = self.restore(ctx)
+        dots, dot_tangents, _ = self.split(outer)
+        dots = self.op.of_inputs(dots)
+        if not any_given(dots):
+            return unwrap_lone(self.op.kernels["tangent"](*arguments, *dot_tangents))
+        kernel = self.op.kernels["tangent_tangent"]
+        return unwrap_lone(kernel(*arguments, *tangents, *dots, *dot_tangents))
+
+
+@dataclass
+class NoDerivative:
+    """Raises where the derivative would otherwise be a silent zero."""
+
+    message: str
+
+    def save(self, ctx: Any, arguments: Any, outputs: Any) -> None:
+        pass
+
+    def backward(self, ctx: Any, *grads: Any) -> NoReturn:
+        raise NotImplementedError(self.message)
+
+    jvp = backward

@@ -1,0 +1,92 @@
+"""One dispatcher op: an op's forward or one of its derivatives, with its fake and vmap rules."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import pointwise
+from .declaration import Declaration, TensorSpec
+from .layout import device_of
+from .library import NAMESPACE
+
+Results = tuple[Tensor | None, ...]
+
+
+def as_tuple(result: Any) -> tuple[Any, ...]:
+    return tuple(result) if isinstance(result, tuple | list) else (result,)
+
+
+def unwrap_lone(results: Sequence[Any]) -> Any:
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+class Kernel:
+    """Arguments here are always complete and positional, in the schema's order.
+
+    `writes` are the declared tensors that the results are like. If they are inputs, the results
+    are gradients, and the last arguments say which of them are needed.
+    """
+
+    def __init__(self, op: Declaration, name: str, writes: Sequence[TensorSpec]) -> None:
+        self.op = op
+        self.name = name
+        self.writes = writes
+        self.overload = getattr(NAMESPACE, name).default
+        self.writes_gradients = writes[0] in op.inputs
+        schema = self.overload._schema.arguments
+        self.names: list[str] = [argument.name for argument in schema]
+        self._keywords = {a.name: a.default_value for a in schema if a.kwarg_only}
+        self._defaults = tuple(a.default_value for a in schema if not a.kwarg_only)
+        self.positional = len(self._defaults)
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        """Restores the defaults that the dispatcher drops before it calls a Python kernel."""
+        args += self._defaults[len(args) :]
+        return args + tuple({**self._keywords, **kwargs}.values()) if self._keywords else args
+
+    def call(self, arguments: Sequence[Any]) -> Any:
+        if not self._keywords:
+            return self.overload(*arguments)
+        keywords = zip(self._keywords, arguments[self.positional :], strict=True)
+        return self.overload(*arguments[: self.positional], **dict(keywords))
+
+    def __call__(self, *arguments: Any) -> Results:
+        return as_tuple(self.call(arguments))
+
+    def below_autograd(self, arguments: Sequence[Any]) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return self.call(arguments)
+
+    def fake(self, *args: Any, **kwargs: Any) -> Any:
+        arguments = self.bind(args, kwargs)
+        named = dict(zip(self.names, arguments, strict=True))
+        forms = pointwise.forms(self.op, named)
+        if not self.writes_gradients:
+            device = device_of(arguments)
+            return unwrap_lone([forms[spec.name].new(device) for spec in self.writes])
+        gradients: list[Tensor | None] = []
+        for spec, needed in zip(self.writes, arguments[-len(self.writes) :], strict=True):
+            x, form = named[spec.name], forms[spec.name]
+            if needed and x is not None:
+                dtype = x.dtype if x.is_floating_point() else form.dtype
+                gradients.append(form._replace(dtype=dtype).new(x.device))
+            else:
+                gradients.append(None)
+        return unwrap_lone(gradients)
+
+    def vmap(self, info: Any, in_dims: Sequence[Any], *arguments: Any) -> tuple[Any, Any]:
+        named = dict(zip(self.names, arguments, strict=True))
+        results = list(self(*pointwise.align_batches(self.op, named, in_dims, info.batch_size)))
+        for i, (spec, result) in enumerate(zip(self.writes, results, strict=True)):
+            if self.writes_gradients and result is not None:
+                x, own = named[spec.name], in_dims[self.names.index(spec.name)]
+                shape = [size for dim, size in enumerate(x.shape) if dim != own]
+                results[i] = result.reshape(info.batch_size, *shape).to(x)
+        return unwrap_lone(results), unwrap_lone([None if x is None else 0 for x in results])
+
+    def python_kernel(self, body: Callable[..., Any]) -> Callable[..., Any]:
+        """Adapts a function of all the arguments to the way that the dispatcher calls it."""
+        bind = self.bind
+        return lambda *args, **kwargs: body(*bind(args, kwargs))

@@ -1,0 +1,84 @@
+"""An op with all its derivatives, as its rendered module uses it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from .autocast import Autocast
+from .declaration import Declaration
+from .derivatives import BackwardRule, NoDerivative, TangentRule, any_given
+from .kernel import Kernel, Results, unwrap_lone
+from .registration import Rule, function_of, register
+
+
+class OpFunction(torch.autograd.Function):
+    op: ClassVar["Op"]
+
+    @classmethod
+    def apply(cls, *args: Any, **kwargs: Any) -> Any:
+        """Goes through the dispatcher, for defaults, autocast and torch.func. A subclass does not."""
+        if "op" not in vars(cls):
+            return super().apply(*args, **kwargs)
+        keywords = cls.op.forward.names[cls.op.forward.positional :]
+        kwargs.update(zip(keywords, args[cls.op.forward.positional :], strict=False))
+        return cls.op.overload(*args[: cls.op.forward.positional], *args[cls.op.arity :], **kwargs)
+
+
+class Op:
+    def __init__(self, declaration: Declaration) -> None:
+        self.declaration = op = declaration
+        self.forward = Kernel(op, op.name, op.outputs)
+        self.overload: Callable[..., Any] = self.forward.overload
+        self.arity = len(self.forward.names)
+        # The differentiable inputs and outputs, and their positions.
+        self.x = [spec for spec in op.inputs if spec.differentiable]
+        self.y = [spec for spec in op.outputs if spec.differentiable]
+        self._x_at = [self.forward.names.index(spec.name) for spec in self.x]
+        self._y_at = [op.outputs.index(spec) for spec in self.y]
+        self.kernels: dict[str, Kernel] = {}
+
+    def register(self, function: Any) -> None:
+        function.op = self
+        autocast = Autocast(self.forward)
+        autocast.register()
+        register(self.forward, function, function, autocast.cast)
+        if not self.x:
+            return
+        third = NoDerivative(f"{self.declaration.name} has no third derivative")
+        self._add("backward", BackwardRule(self, len(self.y)))
+        self._add("tangent", TangentRule(self, len(self.x)))
+        self._add("backward_tangent", third)
+        self._add("tangent_tangent", third)
+
+    def _add(self, kind: str, rule: Rule) -> None:
+        writes = self.x if kind.startswith("backward") else self.y
+        kernel = Kernel(self.declaration, f"{self.declaration.name}_{kind}", writes)
+        self.kernels[kind] = kernel
+        register(kernel, rule, function_of(kernel, rule))
+
+    def of_inputs(self, per_argument: Sequence[Any]) -> list[Any]:
+        """From one value for each argument, those of the differentiable inputs."""
+        return [per_argument[i] for i in self._x_at]
+
+    def for_arguments(self, per_input: Sequence[Tensor | None]) -> Results:
+        """The reverse of `of_inputs`, with None for every other argument."""
+        return _spread(per_input, self._x_at, self.arity)
+
+    def gradients(self, arguments: Sequence[Any], grads: Results, needs: Sequence[bool]) -> Results:
+        """One gradient for each differentiable input: None where it is not needed."""
+        given, needed = [grads[i] for i in self._y_at], self.of_inputs(needs)
+        if not (any_given(given) and any(needed)):
+            return (None,) * len(self.x)
+        return self.kernels["backward"](*arguments, *given, *needed)
+
+    def tangents(self, arguments: Sequence[Any], tangents: Results) -> Any:
+        """One tangent for each output, from one for each argument."""
+        results = self.kernels["tangent"](*arguments, *self.of_inputs(tangents))
+        return unwrap_lone(_spread(results, self._y_at, len(self.declaration.outputs)))
+
+
+def _spread(values: Sequence[Tensor | None], positions: Sequence[int], length: int) -> Results:
+    placed = dict(zip(positions, values, strict=True))
+    return tuple(placed.get(i) for i in range(length))

@@ -1,0 +1,60 @@
+"""Broadcasting and type promotion, for the fake kernels and for vmap."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .declaration import Declaration
+from .layout import Form, device_of, fixed_order, stride_order, trailing_order
+
+
+def promote(op: Declaration, inputs: Mapping[str, Any]) -> torch.dtype:
+    """Tensors with dimensions outrank those without, and integers count only when all are."""
+    real = [inputs[spec.name] for spec in op.inputs if spec.element == "real"]
+    floating = [x for x in real if x is not None and x.is_floating_point()]
+    dtypes = [x.dtype for x in floating if x.dim() > 0] or [x.dtype for x in floating]
+    return functools.reduce(torch.promote_types, dtypes) if dtypes else torch.get_default_dtype()
+
+
+def forms(op: Declaration, arguments: Mapping[str, Any]) -> dict[str, Form]:
+    """The form of each output, and of each input's gradient."""
+    given = {spec.name: arguments[spec.name] for spec in op.inputs}
+    given = {name: x for name, x in given.items() if x is not None}
+    try:
+        shape = torch.broadcast_shapes(*(x.shape for x in given.values()))
+    except (RuntimeError, ValueError) as error:
+        shapes = ", ".join(f"{name} {list(x.shape)}" for name, x in given.items())
+        raise RuntimeError(f"{op.name}: these shapes should broadcast: {shapes}") from error
+    dtype = promote(op, arguments)
+    op.check_dtype(dtype)
+    automatic = stride_order(len(shape), list(given.values()))
+    result = {}
+    for spec in (*op.inputs, *op.outputs):
+        order = automatic if spec.layout == "automatic" else fixed_order(len(shape), spec.layout)
+        own = given[spec.name].shape if spec.name in given else shape
+        result[spec.name] = Form(own, trailing_order(order, len(own)), spec.dtype(dtype))
+    return result
+
+
+def align_batches(
+    op: Declaration, arguments: Mapping[str, Any], dims: Sequence[int | None], batch_size: int
+) -> list[Any]:
+    """Gives every tensor a leading batch dimension and the same rank, so one launch serves all."""
+    batched = {}
+    for (name, x), dim in zip(arguments.items(), dims, strict=True):
+        if isinstance(x, Tensor):
+            batched[name] = x.expand(batch_size, *x.shape) if dim is None else x.movedim(dim, 0)
+    # A tensor with no dimensions is about to gain one, and must not win the promotion by that.
+    examples = {name: x.new_empty([0] * (x.dim() - 1)) for name, x in batched.items()}
+    dtype = promote(op, {**arguments, **examples})
+    device = device_of(batched.values())
+    rank = max(x.dim() for x in batched.values())
+    real = {spec.name for spec in op.inputs if spec.element == "real"}
+    for name, x in batched.items():
+        if x.dim() == 1:
+            x = x.to(device, dtype if name in real else x.dtype)
+        batched[name] = x.reshape(batch_size, *[1] * (rank - x.dim()), *x.shape[1:])
+    return list({**arguments, **batched}.values())

@@ -1,0 +1,68 @@
+"""Makes an autograd.Function the derivative rule of a dispatcher op, in every mode.
+
+`torch.library.register_autograd` would give silent zeros under `torch.func.jvp`, and would drop
+forward-mode tangents. So the Function is itself the op's Autograd kernel. A twin with
+`setup_context`, which torch.func demands but which doubles the cost of a call, serves there alone.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import torch
+
+from .kernel import Kernel
+from .library import BUILT_WITH_CUDA, LIBRARY
+
+
+class Rule(Protocol):
+    def save(self, ctx: Any, arguments: Any, outputs: Any, /) -> None: ...
+    def backward(self, ctx: Any, /, *grads: Any) -> Any: ...
+    def jvp(self, ctx: Any, /, *tangents: Any) -> Any: ...
+
+
+def _function(kernel: Kernel, rule: Rule, **methods: Callable[..., Any]) -> Any:
+    methods.update(backward=rule.backward, jvp=rule.jvp)
+    body = {name: staticmethod(method) for name, method in methods.items()}
+    return type(kernel.name.title().replace("_", ""), (torch.autograd.Function,), body)
+
+
+def function_of(kernel: Kernel, rule: Rule) -> Any:
+    """The autograd.Function of a derivative, which has no rendered one."""
+
+    def forward(ctx: Any, *arguments: Any) -> Any:
+        outputs = kernel.below_autograd(arguments)
+        rule.save(ctx, arguments, outputs)
+        return outputs
+
+    return _function(kernel, rule, forward=forward)
+
+
+def register(
+    kernel: Kernel, rule: Rule, function: Any, cast: Callable[..., Any] = lambda *args: args
+) -> None:
+    """`cast` applies autocast, which under torch.func must precede the saving of the inputs."""
+    twin = _function(
+        kernel,
+        rule,
+        forward=lambda *arguments: kernel.below_autograd(arguments),
+        setup_context=rule.save,
+        vmap=kernel.vmap,
+    )
+    # Function.apply only prepares for torch.func, which never reaches this kernel.
+    apply = super(torch.autograd.Function, function).apply  # type: ignore[misc]
+    LIBRARY.impl(kernel.name, kernel.python_kernel(apply), "Autograd")
+    LIBRARY.impl(
+        kernel.name,
+        kernel.python_kernel(lambda *arguments: twin.apply(*cast(*arguments))),
+        "FuncTorchDynamicLayerFrontMode",
+    )
+    torch.library.register_fake(kernel.overload, kernel.fake, lib=LIBRARY)
+
+    def no_cuda(*args: Any, **kwargs: Any) -> None:
+        raise RuntimeError(
+            f"{kernel.op.name}: {kernel.op.namespace} was built without CUDA. "
+            "Put nvcc on PATH or set CUDA_HOME, and build it again."
+        )
+
+    if not BUILT_WITH_CUDA:
+        LIBRARY.impl(kernel.name, no_cuda, "CUDA")

@@ -1,0 +1,36 @@
+import pytest
+import torch
+
+pytest.register_assert_rewrite("harness")
+
+from harness.subject import load_subject  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-cuda", action="store_true", help="fail, not skip, without a GPU")
+
+
+def pytest_generate_tests(metafunc):
+    if "dtype" in metafunc.fixturenames and metafunc.cls is not None:
+        dtypes = load_subject(metafunc.cls.package, metafunc.cls.name).op.dtypes
+        metafunc.parametrize("dtype", dtypes, ids=lambda dtype: str(dtype).removeprefix("torch."))
+
+
+@pytest.fixture
+def subject(request):
+    return load_subject(request.cls.package, request.cls.name)
+
+
+@pytest.fixture
+def cuda(request):
+    if not torch.cuda.is_available():
+        stop = pytest.fail if request.config.getoption("--require-cuda") else pytest.skip
+        stop("no GPU is available to this torch")
+    # TF32 would put errors of 1e-3 into float32 results.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield "cuda"
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    return request.getfixturevalue("cuda") if request.param == "cuda" else "cpu"

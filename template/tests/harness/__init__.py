@@ -1,0 +1,1 @@
+"""The tests that every op gets. These files are the same in every Opsmith repo."""

@@ -1,0 +1,107 @@
+"""Compares an op with its reference in float64, allowing what rounding explains and no more."""
+
+import pytest
+import torch
+
+from .subject import as_tuple
+
+
+def on_cpu(values, dtype):
+    """Dense copies, with floating tensors in `dtype`."""
+
+    def convert(x):
+        if not isinstance(x, torch.Tensor):
+            return x
+        return x.detach().to("cpu", dtype if x.is_floating_point() else x.dtype).contiguous()
+
+    return {name: convert(x) for name, x in values.items()}
+
+
+def random_like(x, seed):
+    generator = torch.Generator().manual_seed(seed)
+    return torch.randn(x.shape, generator=generator, dtype=torch.float64).to(x)
+
+
+def random_grads(subject, arguments):
+    """An incoming gradient for each differentiable output."""
+    outputs = zip(subject.op.returns, as_tuple(subject.function(**arguments)), strict=True)
+    return {s.name: random_like(y, i) for i, (s, y) in enumerate(outputs) if s.differentiable}
+
+
+def results(subject, function, arguments, grads, wrt=None):
+    """The outputs and the gradients, by name."""
+    arguments = subject.with_grad(arguments, wrt)
+    names = [spec.name for spec in subject.op.returns]
+    found = dict(zip(names, as_tuple(function(**arguments)), strict=True))
+    leaves = {name: x for name, x in arguments.items() if getattr(x, "requires_grad", False)}
+    used = [name for name in grads if found[name].requires_grad]
+    gradients = [torch.zeros_like(x) for x in leaves.values()]
+    if leaves and used:
+        outputs = [found[name] for name in used]
+        seeds = [grads[name].to(found[name].dtype) for name in used]
+        gradients = torch.autograd.grad(outputs, list(leaves.values()), seeds, materialize_grads=True)
+    found.update({f"grad_{name}": grad for name, grad in zip(leaves, gradients, strict=True)})
+    return {name: x.detach() for name, x in found.items()}
+
+
+def _largest(x):
+    return x.abs().nan_to_num(0, 0, 0).max().item() if x.numel() else 0.0
+
+
+def mismatch(actual, exact, rough, dtype, nan_is_free=False):
+    """Describes how `actual` is wrong, if it is. `rough` is the reference in lower precision."""
+    if actual.shape != exact.shape:
+        return f"has shape {list(actual.shape)}, not {list(exact.shape)}"
+    got, exact = actual.cpu().double(), exact.double()
+    right = got == exact
+    if actual.is_floating_point():
+        # The error of float32 shows how the op magnifies rounding on these inputs.
+        noise = 8 * _largest(rough.double() - exact) + 2**-19 * _largest(exact)
+        noise *= 2**-24 if dtype == torch.float64 else 1
+        stored = torch.finfo(actual.dtype)
+        right |= (got - exact).abs() <= noise + stored.eps * (exact.abs().nan_to_num(0, 0) + stored.tiny)
+        right |= got == exact.to(actual.dtype)  # overflow
+        right |= exact.isnan() & (got.isnan() | nan_is_free)
+    if right.all():
+        return None
+    index = tuple((~right).nonzero()[0].tolist())
+    return (
+        f"is wrong in {(~right).sum()} of {right.numel()} elements, first at {list(index)}: "
+        f"{got[index].item():.9g}, where the reference has {exact[index].item():.9g}"
+    )
+
+
+def describe(arguments):
+    def show(x):
+        return f"{str(x.dtype)[6:]}{list(x.shape)}" if isinstance(x, torch.Tensor) else repr(x)
+
+    return ", ".join(f"{name}={show(x)}" for name, x in arguments.items())
+
+
+def check(subject, run, arguments, dtype, context="", function=None):
+    """Fails unless `run(function, convert)` gives the reference's results.
+
+    `convert` takes a dict of tensors to the device and precision in which `function` should run.
+    """
+    __tracebackhide__ = True
+    actual = run(function or subject.function, lambda values: values)
+    exact = run(subject.reference, lambda values: on_cpu(values, torch.float64))
+    rough = run(subject.reference, lambda values: on_cpu(values, torch.float32))
+    outputs = [spec.name for spec in subject.op.returns]
+    for name, value in actual.items():
+        # The unchosen side of a where() gives PyTorch a NaN gradient, but not the op.
+        if problem := mismatch(value, exact[name], rough[name], dtype, name not in outputs):
+            call = f"{subject.op.name}({describe(arguments)})"
+            pytest.fail(f"{name} {problem}\n{context}\nin {call}".replace("\n\n", "\n"), pytrace=False)
+    return actual
+
+
+def check_call(subject, arguments, dtype, grads=None, context="", function=None, wrt=None):
+    """Checks the values and gradients of one call, and returns them."""
+    __tracebackhide__ = True
+    grads = random_grads(subject, arguments) if grads is None else grads
+
+    def run(function, convert):
+        return results(subject, function, convert(arguments), convert(grads), wrt)
+
+    return check(subject, run, arguments, dtype, context, function)

@@ -1,0 +1,107 @@
+"""An op under test: its interfaces, its reference, and inputs for both."""
+
+import functools
+import importlib
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import torch
+
+from . import pointwise_cases
+from .scalars import scalar_values
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def as_tuple(result):
+    return tuple(result) if isinstance(result, tuple | list) else (result,)
+
+
+def random_tensor(shape, spec):
+    if spec.is_floating:
+        return torch.randn(shape, dtype=torch.float64)
+    return torch.randint(0, 2 if spec.element == "bool" else 4, shape)
+
+
+class Subject:
+    """A case is a dict: a shape or None for a tensor's name, and a value for a scalar's."""
+
+    def __init__(self, package, name):
+        module = importlib.import_module(f"{package}._ops._{name}")
+        class_name = "".join(word.capitalize() for word in name.split("_"))
+        self.op = module.DECLARATION
+        self.function = getattr(module, name)
+        self.module = getattr(module, class_name)
+        self.autograd_function = getattr(module, f"{class_name}Function")
+        self.overload = getattr(getattr(torch.ops, package), name).default
+        self.schema = self.overload._schema
+        self.differentiable = [spec.name for spec in self.op.inputs if spec.differentiable]
+        self.scalars = scalar_values(self.schema, varied=False)
+        self._user = runpy.run_path(str(ROOT / "ops" / name / "reference.py"))
+        self.plain_reference = self._user["reference"]
+
+    @functools.cached_property
+    def cases(self):
+        """The first is small and ordinary: the slow checks use it."""
+        return [*pointwise_cases.test_cases(self), *self._user.get("CASES", [])]
+
+    @property
+    def layout_cases(self):
+        return pointwise_cases.layout_cases(self)
+
+    @property
+    def benchmarks(self):
+        return self._user.get("BENCHMARKS") or pointwise_cases.benchmark_cases(self)
+
+    def arguments(self, case, dtype, device):
+        """Every argument by name, in the schema's order, with the same values on every run."""
+        shapes = pointwise_cases.shapes(self, case)
+        known = {*shapes, *self.scalars}
+        if unknown := [key for key in case if key not in known]:
+            raise KeyError(f"a case in reference.py has {unknown}; the op has {sorted(known)}")
+        values = SimpleNamespace(**{name: case.get(name, x) for name, x in self.scalars.items()})
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            for spec in self.op.inputs:
+                shape = shapes[spec.name]
+                setattr(values, spec.name, None if shape is None else random_tensor(shape, spec))
+            if "adjust" in self._user:
+                self._user["adjust"](values)
+        named = {argument.name: getattr(values, argument.name) for argument in self.schema.arguments}
+        for spec in self.op.inputs:
+            if named[spec.name] is not None:
+                named[spec.name] = named[spec.name].to(device, spec.dtype(dtype)).contiguous()
+        return named
+
+    def reference(self, **arguments):
+        outputs = as_tuple(self.plain_reference(**arguments))
+        if len(outputs) != len(self.op.returns):
+            names = [spec.name for spec in self.op.returns]
+            raise AssertionError(f"reference() should return {names}, got {len(outputs)} values")
+        return outputs
+
+    def with_grad(self, arguments, names=None):
+        """The arguments, with fresh leaves for `names`: by default, every differentiable input."""
+        names = self.differentiable if names is None else names
+        return {
+            name: x.detach().requires_grad_() if name in names and x is not None else x
+            for name, x in arguments.items()
+        }
+
+    def closure(self, arguments, function=None):
+        """The op as a function of its differentiable inputs and outputs alone, and those inputs."""
+        names = [name for name in self.differentiable if arguments[name] is not None]
+
+        def call(*tensors):
+            changed = dict(zip(names, tensors, strict=True))
+            outputs = as_tuple((function or self.function)(**{**arguments, **changed}))
+            pairs = zip(outputs, self.op.returns, strict=True)
+            return tuple(y for y, spec in pairs if spec.differentiable)
+
+        return call, tuple(arguments[name] for name in names)
+
+
+@functools.cache
+def load_subject(package, name):
+    return Subject(package, name)
