@@ -35,7 +35,7 @@ struct Optional {
   OP_FN explicit operator bool() const { return present; }
   OP_FN const T& operator*() const { return value; }
   OP_FN const T* operator->() const { return &value; }
-  OP_FN T value_or(const T& fallback) const { return present ? value : fallback; }
+  OP_FN T value_or(T fallback) const { return present ? value : fallback; }
 };
 
 // An `int[N]` argument, or an `int[]` one of up to kMaxListSize values.

@@ -15,7 +15,7 @@
   }; \
   } \
   template <Numeric X> \
-  OP_FN auto name(const X& x) { return evaluate<rules::name##_rule>(x); }
+  OP_FN auto name(X x) { return evaluate<rules::name##_rule>(x); }
 
 // A function of `a` and `b`, with its derivative by each.
 #define OPSMITH_BINARY(name, result, slope_a, slope_b) \
@@ -28,7 +28,7 @@
   }; \
   } \
   template <Numeric A, Numeric B> \
-  OP_FN auto name(const A& a, const B& b) { return evaluate<rules::name##_rule>(a, b); }
+  OP_FN auto name(A a, B b) { return evaluate<rules::name##_rule>(a, b); }
 
 namespace opsmith {
 
@@ -47,17 +47,17 @@ OPSMITH_BINARY(divide, a.raw / b.raw, inverse(b), -(y * inverse(b)))
 }  // namespace detail
 
 template <Number X>
-OP_FN auto operator-(const X& x) { return detail::negate(x); }
+OP_FN auto operator-(X x) { return detail::negate(x); }
 
 template <Number X>
-OP_FN X operator+(const X& x) { return x; }
+OP_FN X operator+(X x) { return x; }
 
 #define OPSMITH_OPERATOR(symbol, function) \
   template <class A, class B> \
     requires Operands<A, B> \
-  OP_FN auto operator symbol(const A& a, const B& b) { return detail::function(a, b); } \
+  OP_FN auto operator symbol(A a, B b) { return detail::function(a, b); } \
   template <Number A, Numeric B> \
-  OP_FN A& operator symbol##=(A& a, const B& b) { return a = a symbol b; }
+  OP_FN A& operator symbol##=(A& a, B b) { return a = a symbol b; }
 OPSMITH_OPERATOR(+, add)
 OPSMITH_OPERATOR(-, subtract)
 OPSMITH_OPERATOR(*, multiply)
@@ -67,7 +67,7 @@ OPSMITH_OPERATOR(/, divide)
 #define OPSMITH_COMPARISON(symbol) \
   template <class A, class B> \
     requires Operands<A, B> \
-  OP_FN bool operator symbol(const A& a, const B& b) { \
+  OP_FN bool operator symbol(A a, B b) { \
     using P = Plain<typename detail::Highest<A, B>::Raw>; \
     return P(detach(a)).raw symbol P(detach(b)).raw; \
   }

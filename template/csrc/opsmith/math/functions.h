@@ -80,7 +80,7 @@ OPSMITH_UNARY(frac, x - trunc(x), 1)
 OPSMITH_UNARY(sign, x > 0 ? V(1) : x < 0 ? V(-1) : V(0), flat())
 OPSMITH_UNARY(abs, libm::fabs(x.raw), sign(x))
 OPSMITH_BINARY(copysign, libm::copysign(a.raw, b.raw), sign(a) * sign(y), flat())
-OPSMITH_BINARY(fmod, libm::fmod(a.raw, b.raw), 1, -round((a - y) / b))
+OPSMITH_BINARY(fmod, libm::fmod(a.raw, b.raw), 1, -trunc(a / b))
 OPSMITH_BINARY(remainder, floored_remainder(a.raw, b.raw), 1, -round((a - y) / b))
 
 // Powers and roots
@@ -127,7 +127,7 @@ template <class... T>
 concept Integers = (std::is_integral_v<T> && ...);
 
 template <Numeric A, Numeric B>
-OP_FN auto where(bool condition, const A& a, const B& b) {
+OP_FN auto where(bool condition, A a, B b) {
   if constexpr (Builtin<A> && Builtin<B>) {
     return condition ? a : b;
   } else {
@@ -136,7 +136,7 @@ OP_FN auto where(bool condition, const A& a, const B& b) {
 }
 
 template <Numeric A, Numeric B>
-OP_FN auto max(const A& a, const B& b) {
+OP_FN auto max(A a, B b) {
   if constexpr (Integers<A, B>) {
     return a > b ? a : b;
   } else {
@@ -145,7 +145,7 @@ OP_FN auto max(const A& a, const B& b) {
 }
 
 template <Numeric A, Numeric B>
-OP_FN auto min(const A& a, const B& b) {
+OP_FN auto min(A a, B b) {
   if constexpr (Integers<A, B>) {
     return a < b ? a : b;
   } else {
@@ -154,7 +154,7 @@ OP_FN auto min(const A& a, const B& b) {
 }
 
 template <Numeric X, Numeric Low, Numeric High>
-OP_FN auto clamp(const X& x, const Low& low, const High& high) {
+OP_FN auto clamp(X x, Low low, High high) {
   if constexpr (Integers<X, Low, High>) {
     return min(max(x, low), high);
   } else {
@@ -166,13 +166,13 @@ OP_FN std::int32_t abs(std::int32_t x) { return x < 0 ? -x : x; }
 OP_FN std::int64_t abs(std::int64_t x) { return x < 0 ? -x : x; }
 
 template <Numeric X>
-OP_FN bool isnan(const X& x) { return x != x; }
+OP_FN bool isnan(X x) { return x != x; }
 
 template <Numeric X>
-OP_FN bool isinf(const X& x) { return abs(x) == kInfinity; }
+OP_FN bool isinf(X x) { return abs(x) == kInfinity; }
 
 template <Numeric X>
-OP_FN bool isfinite(const X& x) { return abs(x) < kInfinity; }
+OP_FN bool isfinite(X x) { return abs(x) < kInfinity; }
 
 // Activations, in forms that stay finite far from zero
 OPSMITH_UNARY(sigmoid, inverse(1 + exp(-x)), (1 - y) * y)
@@ -181,27 +181,27 @@ OPSMITH_UNARY(gelu, 0.5 * x * erfc(-kSqrtHalf * x), 0.5 * (erfc(-kSqrtHalf * x) 
 OPSMITH_BINARY(logaddexp, isinf(a) & (a == b) ? a : maximum(a, b) + log1p(exp(-abs(a - b))), sigmoid(a - b), sigmoid(b - a))
 
 template <Numeric X>
-OP_FN auto logsigmoid(const X& x) { return -softplus(-x); }
+OP_FN auto logsigmoid(X x) { return -softplus(-x); }
 
 template <Numeric X>
-OP_FN auto silu(const X& x) { return x * sigmoid(x); }
+OP_FN auto silu(X x) { return x * sigmoid(x); }
 
 template <Numeric X>
-OP_FN auto mish(const X& x) { return x * tanh(softplus(x)); }
+OP_FN auto mish(X x) { return x * tanh(softplus(x)); }
 
 // gelu(x, approximate="tanh"), with (1 + tanh(u)) / 2 written as sigmoid(2 u).
 template <Numeric X>
-OP_FN auto gelu_tanh(const X& x) {
+OP_FN auto gelu_tanh(X x) {
   return x * sigmoid(x * (1.59576912160573071176 + 0.0713548162726002487763 * square(x)));
 }
 
 template <Numeric X, Numeric S = double>
-OP_FN auto leaky_relu(const X& x, const S& negative_slope = 0.01) { return where(x > 0, x, x * negative_slope); }
+OP_FN auto leaky_relu(X x, S negative_slope = 0.01) { return where(x > 0, x, x * negative_slope); }
 
 template <Numeric X, Numeric A = int>
-OP_FN auto elu(const X& x, const A& alpha = 1) { return where(x > 0, x, alpha * expm1(x)); }
+OP_FN auto elu(X x, A alpha = 1) { return where(x > 0, x, alpha * expm1(x)); }
 
 template <Numeric A, Numeric B, Numeric T>
-OP_FN auto lerp(const A& a, const B& b, const T& weight) { return evaluate<rules::lerp_rule>(a, b, weight); }
+OP_FN auto lerp(A a, B b, T weight) { return evaluate<rules::lerp_rule>(a, b, weight); }
 
 }  // namespace opsmith

@@ -2,6 +2,7 @@
 //
 // Forward runs on Plain. Derivatives run the same source on Dual, which nests for second order.
 // All take the same steps on the value, so they take the same branches.
+// Arguments go by value, since device code cannot refer to a constant at namespace scope.
 #pragma once
 
 #include <limits>
@@ -25,7 +26,8 @@ struct Plain {
   using Raw = F;
   static constexpr int kOrder = 0;
 
-  F raw = 0;
+  // g++ keeps a const struct in memory, which stops vectorisation, unless a member is mutable.
+  mutable F raw = 0;
 
   Plain() = default;
   template <Builtin T>
@@ -57,14 +59,14 @@ struct Slope {
   Slope() = default;
   OP_FN Slope(const V& value, bool live) : value(value), live(live) {}
   template <Numeric T>
-  OP_FN Slope(const T& value) : value(value), live(true) {}
+  OP_FN Slope(T value) : value(value), live(true) {}
   template <class T>
   OP_FN Slope(const Slope<T>& other) : value(other.value), live(other.live) {}
 };
 
 // A partial derivative that exists only where `condition` holds.
 template <Numeric T>
-OP_FN Slope<T> only_if(bool condition, const T& value) {
+OP_FN Slope<T> only_if(bool condition, T value) {
   return {value, condition};
 }
 
@@ -80,7 +82,7 @@ struct Partials<Last> {
 };
 
 template <class First, class... Rest>
-OP_FN Partials<First, Rest...> partials(const First& first, const Rest&... rest) {
+OP_FN Partials<First, Rest...> partials(First first, Rest... rest) {
   if constexpr (sizeof...(Rest) == 0) {
     return {first};
   } else {
@@ -102,7 +104,7 @@ struct Dual {
   Dual() = default;
   template <class T>
     requires Constant<T> || std::is_same_v<T, V>
-  OP_FN Dual(const T& constant) : value(constant) {}
+  OP_FN Dual(T constant) : value(constant) {}
 
   template <Builtin T>
   OP_FN explicit operator T() const {
@@ -131,7 +133,7 @@ struct Dual {
 
 // The value of `x`, with no gradient.
 template <Numeric T>
-OP_FN auto detach(const T& x) {
+OP_FN auto detach(T x) {
   if constexpr (Constant<T>) {
     return x;
   } else {
@@ -180,7 +182,7 @@ OP_FN V value_of(const T& x) {
 
 // Applies a function given as a rule: `value(args...)`, and `derivative(args..., result)`.
 template <class Rule, Numeric... Args>
-OP_FN auto evaluate(const Args&... args) {
+OP_FN auto evaluate(Args... args) {
   using T = detail::Highest<Args...>;
   if constexpr (Builtin<T>) {
     using F = std::conditional_t<std::is_same_v<std::common_type_t<Args...>, float>, float, double>;
@@ -190,7 +192,7 @@ OP_FN auto evaluate(const Args&... args) {
   } else {
     using V = typename T::Value;
     const V result = evaluate<Rule>(detail::value_of<V>(args)...);
-    const auto slopes = Rule::derivative(detail::value_of<V>(args)..., result);
+    auto slopes = Rule::derivative(detail::value_of<V>(args)..., result);
     if constexpr (sizeof...(Args) == 1) {
       return T::chain(result, partials(slopes), args...);
     } else {

@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   const int count = arguments.numel - first < V ? static_cast<int>(arguments.numel - first) : V;
   const auto place_of = [&](int slot) {
     const Index size = arguments.sizes[slot];
-    return Place{reinterpret_cast<Index>(arguments.data[slot]) + first * size, size,
+    return Place{arguments.data[slot] + first * size, size,
                  arguments.dtypes[slot], arguments.data[slot] ? Access::vector : Access::none, count};
   };
   Packs<K, V> packs;
@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   const std::uint64_t reduced = grid.reduced_is_inner ? x : y;
   const bool active = kept < grid.kept_threads && reduced < grid.reduced_threads;
 
-  Index addresses[K::kSlots];
+  char* addresses[K::kSlots];
   Index pack_position = 0;
   Index step_position = 0;
   OP_UNROLL

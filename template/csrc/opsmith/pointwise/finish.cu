@@ -44,7 +44,7 @@ void finish_sums(const Sweep& sweep, const Walk& walk, const Launch& launch) {
       sum_splits<<<blocks, threads, 0, static_cast<cudaStream_t>(launch.stream)>>>(
           partials, walk.splits, gradient.numel, gradient.data, gradient.dtype);
     };
-    const Index partials = walk.tracks[i].origin;
+    const char* partials = walk.tracks[i].origin;
     gradient.dtype == DType::float64 ? run(reinterpret_cast<const double*>(partials))
                                      : run(reinterpret_cast<const float*>(partials));
     check_launch(launch.host);

@@ -15,18 +15,15 @@ struct alignas(sizeof(T) * V < 16 ? sizeof(T) * V : 16) Vector {
 
 // Where a pack lies. Only its first `count` elements exist.
 struct Place {
-  Index address;
+  char* address;
   Index stride;
   DType dtype;
   Access access;
   int count;
 
-  // Tells the compiler that the memory is global, which an integer address hides.
   template <class T>
   __device__ T* at(int element = 0) const {
-    T* pointer = reinterpret_cast<T*>(address + element * stride);
-    __builtin_assume(__isGlobal(pointer));
-    return pointer;
+    return reinterpret_cast<T*>(address + element * stride);
   }
 };
 

@@ -162,7 +162,7 @@ Walk plan_walk(const Sweep& sweep, int pack_size, Host& host) {
   const Index splits = shape_blocks(grid);
 
   const auto track_of = [&](const Operand& operand) {
-    Track track{.origin = reinterpret_cast<Index>(operand.data), .dtype = operand.dtype};
+    Track track{.origin = operand.data, .dtype = operand.dtype};
     track.pack_stride = operand.strides[packing.dim] * pack_spacing;
     track.step_stride = operand.strides[walked] * spacing[walked] * threads[walked];
     track.split_stride = operand.numel * size_of(operand.dtype);

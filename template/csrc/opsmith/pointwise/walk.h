@@ -23,7 +23,7 @@ struct Divider {
 
 // What a thread tracks: an operand's address, or its own position along a dimension.
 struct Track {
-  Index origin;
+  char* origin;
   Index pack_stride;
   Index step_stride;
   Index split_stride;  // between the partial sums of two blocks

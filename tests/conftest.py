@@ -1,0 +1,65 @@
+import functools
+import importlib
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+import rendering
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-cuda", action="store_true", help="fail, not skip, without a GPU")
+    parser.addoption("--repos", type=Path, help="keep built repos here, and reuse those it holds")
+
+
+@pytest.fixture(scope="session")
+def template(tmp_path_factory):
+    return rendering.copy_template(tmp_path_factory.mktemp("template"))
+
+
+@pytest.fixture(scope="session")
+def built(request, template, tmp_path_factory):
+    """Gives the folder of a named repo, rendered and built once."""
+    root = request.config.getoption("--repos") or tmp_path_factory.mktemp("repos")
+
+    tried = set()
+
+    def get(name):
+        repo = root.resolve() / name
+        if not (repo / "site").exists():
+            assert name not in tried, f"{name} failed to build in an earlier test"
+            tried.add(name)
+            shutil.rmtree(repo, ignore_errors=True)
+            log = rendering.build(rendering.render_named(template, repo, name))
+            (repo / "build.log").write_text(log)
+        return repo
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def package(built):
+    """Imports a named repo's package."""
+
+    @functools.cache
+    def get(name):
+        sys.path.append(str(built(name) / "site"))
+        return importlib.import_module(f"{name}_ops")
+
+    return get
+
+
+@pytest.fixture
+def cuda(request):
+    if not torch.cuda.is_available():
+        stop = pytest.fail if request.config.getoption("--require-cuda") else pytest.skip
+        stop("no GPU is available to this torch")
+    return "cuda"
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    return request.getfixturevalue("cuda") if request.param == "cuda" else "cpu"

@@ -1,0 +1,66 @@
+"""Renders and builds repos from the working tree."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+import maths_table
+
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/answers.yml"))
+MATRICES = sorted(path.parent.name for path in ROOT.glob("tests/repos/*/answers.yml"))
+TOOLS = Path(sys.executable).parent
+
+
+def run(*command, cwd=None, **variables):
+    """Returns the output of a command that must succeed. It is built for one architecture."""
+    environment = {"TORCH_CUDA_ARCH_LIST": "9.0", **os.environ, **variables}
+    environment["PATH"] = variables.get("PATH", f"{TOOLS}{os.pathsep}{os.environ['PATH']}")
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=environment,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    assert done.returncode == 0, done.stdout[-8000:]
+    return done.stdout
+
+
+def copy_template(target):
+    """The template as it is now, outside git, where Copier would take the last commit."""
+    for folder in ("macros", "template"):
+        shutil.copytree(ROOT / folder, target / folder)
+    shutil.copy(ROOT / "copier.yml", target)
+    return target
+
+
+def render(template, target, answers):
+    import copier  # a machine that only runs built repos needs none
+
+    copier.run_copy(str(template), target, answers, defaults=True, overwrite=True, quiet=True)
+    return target
+
+
+def render_named(template, target, name):
+    """An example, a repo under tests/repos, or "maths"."""
+    if name == "maths":
+        answers, sources = maths_table.files()
+        for path, text in sources.items():
+            (target / path).parent.mkdir(parents=True)
+            (target / path).write_text(text)
+    else:
+        shutil.copytree(ROOT / ("examples" if name in EXAMPLES else "tests/repos") / name, target)
+        answers = yaml.safe_load((target / "answers.yml").read_bytes())
+    return render(template, target, answers)
+
+
+def build(repo, **variables):
+    """Installs a repo's package into its own site/ folder."""
+    options = ["--verbose", "--no-build-isolation", "--no-deps", "--upgrade", "--target", "site"]
+    return run(sys.executable, "-m", "pip", "install", *options, ".", cwd=repo, **variables)
