@@ -15,6 +15,12 @@ def pytest_addoption(parser):
     parser.addoption("--repos", type=Path, help="keep built repos here, and reuse those it holds")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "built" in item.fixturenames:
+            item.add_marker(pytest.mark.builds)
+
+
 @pytest.fixture(scope="session")
 def template(tmp_path_factory):
     return rendering.copy_template(tmp_path_factory.mktemp("template"))

@@ -3,8 +3,9 @@
 import torch
 import torch.nn.functional as F
 
-UNARY = """abs sign square reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 log1p erf erfc sin cos
-    tan asin acos atan sinh cosh tanh asinh acosh atanh floor ceil trunc round frac relu sigmoid""".split()
+UNARY = """abs sign square reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 log1p erf erfc
+    sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh floor ceil trunc round frac
+    relu sigmoid""".split()
 ACTIVATIONS = "logsigmoid silu gelu mish elu leaky_relu".split()
 BINARY = "pow atan2 hypot maximum minimum fmod remainder copysign logaddexp".split()
 
@@ -21,9 +22,9 @@ def newton(x):
 
 
 TABLE = {
-    **{f"{name}(x)": lambda x, y, z, f=getattr(torch, name): f(x) for name in UNARY},
-    **{f"{name}(x)": lambda x, y, z, f=getattr(F, name): f(x) for name in ACTIVATIONS},
-    **{f"{name}(x, y)": lambda x, y, z, f=getattr(torch, name): f(x, y) for name in BINARY},
+    **{f"{name}(x)": lambda x, y, z, f=name: getattr(torch, f)(x) for name in UNARY},
+    **{f"{name}(x)": lambda x, y, z, f=name: getattr(F, f)(x) for name in ACTIVATIONS},
+    **{f"{name}(x, y)": lambda x, y, z, f=name: getattr(torch, f)(x, y) for name in BINARY},
     "-x + y - z * x / y": lambda x, y, z: -x + y - z * x / y,
     "cbrt(x)": lambda x, y, z: cbrt(x),
     "softplus(x)": lambda x, y, z: F.softplus(x, threshold=40),

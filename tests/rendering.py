@@ -1,5 +1,6 @@
 """Renders and builds repos from the working tree."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -64,3 +65,18 @@ def build(repo, **variables):
     """Installs a repo's package into its own site/ folder."""
     options = ["--verbose", "--no-build-isolation", "--no-deps", "--upgrade", "--target", "site"]
     return run(sys.executable, "-m", "pip", "install", *options, ".", cwd=repo, **variables)
+
+
+@functools.cache
+def macros(name):
+    """A file of macros, under the settings that Copier gives it."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(ROOT),
+        extensions=["jinja2_ansible_filters.AnsibleCoreFiltersExtension"],
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return environment.get_template(f"macros/{name}.jinja").module

@@ -63,7 +63,9 @@ def test_second_derivatives(function, expression, device):
         rows = zip(gradients(ours, inputs), gradients(theirs, inputs), strict=True)
         for actual, expected in rows:
             scale = 100 + expected.abs().nan_to_num(0)
-            assert_close(actual / scale, expected / scale, inputs, ~expected.isnan() & ~value.isnan())
+            assert_close(
+                actual / scale, expected / scale, inputs, ~expected.isnan() & ~value.isnan()
+            )
 
 
 @pytest.mark.parametrize("expression", ["sin(x)", "cos(x)"])

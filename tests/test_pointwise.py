@@ -68,7 +68,9 @@ def test_random_shapes_strides_and_dtypes(ops, device, seed):
             inputs.append(random_view(rng, own, own_dtype, device))
         builtin = torch.add(*inputs)
         out = check_pair(ops, *inputs, random_view(rng, builtin.shape, builtin.dtype, device))
-        metas = [torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta") for x in inputs]
+        metas = [
+            torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta") for x in inputs
+        ]
         fake = ops.pair(*metas)
         assert (out.dtype, out.shape) == (builtin.dtype, builtin.shape) == (fake.dtype, fake.shape)
         assert out.stride() == fake.stride()
@@ -161,7 +163,9 @@ def test_autocast_policies(ops, device):
         assert lowered.dtype == torch.bfloat16
         assert torch.func.vjp(ops.single, x)[0].dtype == torch.bfloat16
         assert ops.pair(lowered, x).dtype == torch.float32
-        assert ops.above(lowered, level=lowered, margin=0.5).shape == (5,)  # built for float32 alone
+        assert ops.above(lowered, level=lowered, margin=0.5).shape == (
+            5,
+        )  # built for float32 alone
     lowered.sum().backward()
     assert_close(x.grad, x.detach().bfloat16().cos().float())
 
@@ -200,7 +204,10 @@ def mixed(ops, **changes):
     [
         ({"mask": torch.ones(3)}, "mask should be bool, got float32"),
         ({"index": torch.ones(3).int()}, "index should be int64, got int32"),
-        ({"bias": torch.ones(2, 4)}, r"bias: dimension 1 should be 3 or 1 to broadcast to \[2, 3\], got 4"),
+        (
+            {"bias": torch.ones(2, 4)},
+            r"bias: dimension 1 should be 3 or 1 to broadcast to \[2, 3\], got 4",
+        ),
         ({"pair": [1, 2, 3]}, r"pair should have 2 values, got \[1, 2, 3\]"),
         ({"open": [0] * 17}, "open should have at most 16 values"),
         ({"x": torch.ones([1] * 17)}, "x should have at most 16 dimensions, got 17"),
@@ -213,7 +220,9 @@ def test_errors_name_the_op_and_the_argument(ops, changes, message):
 
 
 def test_a_dtype_that_was_not_built_is_refused(ops):
-    with pytest.raises(RuntimeError, match="single: x0 should be float16 or .* float32, got float64"):
+    with pytest.raises(
+        RuntimeError, match=r"single: x0 should be float16 or .* float32, got float64"
+    ):
         ops.single(torch.ones(3).double())
 
 

@@ -58,7 +58,10 @@ def measure(subject: Any, arguments: dict[str, Any], device: str, peers: Sequenc
     for label, count in moved.items():
         rate = count / times[f"{label} op"]
         cells = "".join(f"{name} {times[f'{label} {name}']:8.3f} ms   " for name in functions)
-        print(f"  {label:9}{cells}{rate / 1e6:6.0f} GB/s = {rate / copy_rate:4.0%} of copy_", flush=True)
+        print(
+            f"  {label:9}{cells}{rate / 1e6:6.0f} GB/s = {rate / copy_rate:4.0%} of copy_",
+            flush=True,
+        )
 
 
 def main(package: str, names: Sequence[str]) -> None:
@@ -69,6 +72,7 @@ def main(package: str, names: Sequence[str]) -> None:
     parser.add_argument("--layouts", nargs="+", default=list(LAYOUTS), choices=list(LAYOUTS))
     peers = ["eager", "compiled"]
     parser.add_argument("--peers", nargs="*", default=peers, choices=peers)
+    parser.add_argument("--smallest", action="store_true", help="time only the last case")
     options = parser.parse_args()
     on_gpu = options.device == "cuda"
     hardware = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"
@@ -77,7 +81,8 @@ def main(package: str, names: Sequence[str]) -> None:
     for name in options.ops:
         subject = load_subject(package, name)
         dtypes = [d for d in subject.op.dtypes if str(d).removeprefix("torch.") in options.dtypes]
-        for case, dtype in itertools.product(subject.benchmarks, dtypes or subject.op.dtypes):
+        cases = subject.benchmarks[-1:] if options.smallest else subject.benchmarks
+        for case, dtype in itertools.product(cases, dtypes or subject.op.dtypes):
             check_call(subject, subject.arguments(subject.cases[0], dtype, options.device), dtype)
             dense = subject.arguments(case, dtype, options.device)
             tensors = {key: x for key, x in dense.items() if isinstance(x, Tensor)}

@@ -23,7 +23,7 @@ add_compile_options(
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=vect-epilogues-nomask=0>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--extended-lambda>")
 
-# Kernels come first, because they take longest. Bindings are compiled once, for both libraries.
+# Bindings are compiled once, for both libraries.
 add_library(cpu MODULE csrc/ops/library.cpp)
 set(libraries cpu)
 if(OPSMITH_WITH_CUDA)

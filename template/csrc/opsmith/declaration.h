@@ -32,6 +32,17 @@ constexpr DType compute_dtype(DType dtype) {
   return dtype == DType::float64 ? DType::float64 : DType::float32;
 }
 
+// The dtype of a tensor in a call whose floating dtype is `call`.
+constexpr DType dtype_in_call(Element element, DType call) {
+  switch (element) {
+    case Element::real: return call;
+    case Element::acc: return compute_dtype(call);
+    case Element::int32: return DType::int32;
+    case Element::int64: return DType::int64;
+    default: return DType::boolean;
+  }
+}
+
 class DTypeSet {
  public:
   constexpr DTypeSet(std::initializer_list<DType> dtypes) {

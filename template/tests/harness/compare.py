@@ -39,7 +39,9 @@ def results(subject, function, arguments, grads, wrt=None):
     if leaves and used:
         outputs = [found[name] for name in used]
         seeds = [grads[name].to(found[name].dtype) for name in used]
-        gradients = torch.autograd.grad(outputs, list(leaves.values()), seeds, materialize_grads=True)
+        gradients = torch.autograd.grad(
+            outputs, list(leaves.values()), seeds, materialize_grads=True
+        )
     found.update({f"grad_{name}": grad for name, grad in zip(leaves, gradients, strict=True)})
     return {name: x.detach() for name, x in found.items()}
 
@@ -59,7 +61,9 @@ def mismatch(actual, exact, rough, dtype, nan_is_free=False):
         noise = 8 * _largest(rough.double() - exact) + 2**-19 * _largest(exact)
         noise *= 2**-24 if dtype == torch.float64 else 1
         stored = torch.finfo(actual.dtype)
-        right |= (got - exact).abs() <= noise + stored.eps * (exact.abs().nan_to_num(0, 0) + stored.tiny)
+        right |= (got - exact).abs() <= noise + stored.eps * (
+            exact.abs().nan_to_num(0, 0) + stored.tiny
+        )
         right |= got == exact.to(actual.dtype)  # overflow
         right |= exact.isnan() & (got.isnan() | nan_is_free)
     if right.all():
@@ -92,7 +96,9 @@ def check(subject, run, arguments, dtype, context="", function=None):
         # The unchosen side of a where() gives PyTorch a NaN gradient, but not the op.
         if problem := mismatch(value, exact[name], rough[name], dtype, name not in outputs):
             call = f"{subject.op.name}({describe(arguments)})"
-            pytest.fail(f"{name} {problem}\n{context}\nin {call}".replace("\n\n", "\n"), pytrace=False)
+            pytest.fail(
+                f"{name} {problem}\n{context}\nin {call}".replace("\n\n", "\n"), pytrace=False
+            )
     return actual
 
 

@@ -2,7 +2,7 @@
 
 
 def scalar_values(schema, varied):
-    """The defaults where there are any. If `varied`, values that differ from them and each other."""
+    """The defaults, where there are any. If `varied`, values unlike them and each other."""
     values = {}
     for position, argument in enumerate(schema.arguments):
         kind = str(argument.type).removeprefix("Optional[").removesuffix("]")
@@ -19,5 +19,7 @@ def scalar_values(schema, varied):
             values[argument.name] = (default or 0) + 1 + varied
         else:
             start = default or [1] * (argument.N or 2)
-            values[argument.name] = [x + (varied and (i + position) % 2) for i, x in enumerate(start)]
+            values[argument.name] = [
+                x + (varied and (i + position) % 2) for i, x in enumerate(start)
+            ]
     return values

@@ -68,7 +68,9 @@ class Subject:
                 setattr(values, spec.name, None if shape is None else random_tensor(shape, spec))
             if "adjust" in self._user:
                 self._user["adjust"](values)
-        named = {argument.name: getattr(values, argument.name) for argument in self.schema.arguments}
+        named = {
+            argument.name: getattr(values, argument.name) for argument in self.schema.arguments
+        }
         for spec in self.op.inputs:
             if named[spec.name] is not None:
                 named[spec.name] = named[spec.name].to(device, spec.dtype(dtype)).contiguous()

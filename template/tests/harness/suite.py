@@ -59,7 +59,9 @@ class Suite:
             moved = {name: layout(x) for name, x in tensors_of(arguments).items()}
             for names in [*([name] for name in moved), list(moved)]:
                 changed = {**arguments, **{name: moved[name] for name in names}}
-                check_call(subject, changed, dtype, context=f"with {', '.join(names)} {layout.__name__}")
+                check_call(
+                    subject, changed, dtype, context=f"with {', '.join(names)} {layout.__name__}"
+                )
 
     @pytest.mark.parametrize("layout", GRADIENT_LAYOUTS)
     def test_gradient_layout(self, subject, device, dtype, layout):
@@ -110,7 +112,9 @@ class Suite:
 
         def run(function, convert):
             call, inputs = subject.closure(convert(arguments), function)
-            directions = tuple(random_like(x.double(), i).half().to(x) for i, x in enumerate(inputs))
+            directions = tuple(
+                random_like(x.double(), i).half().to(x) for i, x in enumerate(inputs)
+            )
 
             def loss(*xs):
                 return sum(y.square().sum() for y in call(*xs))

@@ -4,8 +4,6 @@
 
 namespace OP_NAMESPACE {
 
-OP_FN void forward(auto& op) {
-  op.out = op.x + square(sin(op.alpha * op.x)) / (op.alpha + op.eps);
-}
+OP_FN void forward(auto& op) { op.out = op.x + square(sin(op.alpha * op.x)) / (op.alpha + op.eps); }
 
 }  // namespace OP_NAMESPACE

@@ -17,7 +17,8 @@ namespace opsmith::detail {
 #if defined(__GNUC__) && defined(__x86_64__)
 
 template <class Body>
-__attribute__((flatten, target("avx512f,avx512dq,avx512bw,avx512vl,fma"))) void run_avx512(const Body& body) {
+__attribute__((flatten, target("avx512f,avx512dq,avx512bw,avx512vl,fma"))) void run_avx512(
+    const Body& body) {
   body();
 }
 

@@ -20,7 +20,8 @@ Call::Call(const Declaration& op, Pass pass, std::initializer_list<MaybeTensor> 
       continue;
     }
     if (input->dim() > kMaxRank) {
-      fail(concat(name_of(i), " should have at most ", kMaxRank, " dimensions, got ", input->dim()));
+      fail(
+          concat(name_of(i), " should have at most ", kMaxRank, " dimensions, got ", input->dim()));
     }
     check_dtype(i, name_of(i), *input);
     if (!on_gpu()) device_ = device_of(*input);
@@ -34,7 +35,8 @@ void Call::fail(const std::string& message) const {
 void Call::check_dtype(int like, const char* name, const Tensor& tensor) const {
   const auto dtype = dtype_of(tensor);
   const bool floating = is_floating(op_.tensors[like].element);
-  if (floating ? dtype || is_whole_number(tensor.scalar_type()) : dtype == declared_dtype(like)) return;
+  if (floating ? dtype || is_whole_number(tensor.scalar_type()) : dtype == declared_dtype(like))
+    return;
   fail(concat(name, " should be ",
               floating ? "float16, bfloat16, float32 or float64" : describe(declared_dtype(like)),
               ", got ", describe(tensor.scalar_type())));
@@ -58,13 +60,7 @@ void Call::set_dtype(DType dtype, const char* source) {
 }
 
 DType Call::declared_dtype(int tensor) const {
-  switch (op_.tensors[tensor].element) {
-    case Element::real: return dtype_;
-    case Element::acc: return compute_dtype(dtype_);
-    case Element::int32: return DType::int32;
-    case Element::int64: return DType::int64;
-    default: return DType::boolean;
-  }
+  return dtype_in_call(op_.tensors[tensor].element, dtype_);
 }
 
 // A gradient has its input's own dtype, whatever the call computes in.
@@ -74,7 +70,8 @@ DType Call::result_dtype(int like) const {
 }
 
 Tensor Call::new_tensor(const Form& form, DType dtype, Device device) const {
-  if (MaybeTensor tensor = allocate(form.shape, form.order, dtype, device)) return *std::move(tensor);
+  if (MaybeTensor tensor = allocate(form.shape, form.order, dtype, device))
+    return *std::move(tensor);
   fail(concat(on_gpu() ? "CUDA " : "", "out of memory: could not allocate ", describe(dtype),
               describe(form.shape), " on ", describe(device)));
 }
@@ -99,10 +96,12 @@ void Call::read(int like, const char* name, const MaybeTensor& tensor) {
     reads_.emplace_back();
     return;
   }
-  if (like < op_.inputs && !inputs_[like]) fail(concat(name, " should be None, as ", name_of(like), " is"));
+  if (like < op_.inputs && !inputs_[like])
+    fail(concat(name, " should be None, as ", name_of(like), " is"));
   const Form expected = form(like);
   if (shape_of(*tensor) != expected.shape) {
-    fail(concat(name, " should have shape ", describe(expected.shape), ", got ", describe(shape_of(*tensor))));
+    fail(concat(name, " should have shape ", describe(expected.shape), ", got ",
+                describe(shape_of(*tensor))));
   }
   const bool elsewhere = device_of(*tensor) != device_;
   if (elsewhere && !may_move(*tensor)) {
@@ -132,7 +131,8 @@ bool Call::has_work() {
 }
 
 Launch Call::prepare_launch() {
-  Launch launch{*this, pass_, dtype_, current_stream(device_.index), {}, static_cast<int>(reads_.size())};
+  Launch launch{
+      *this, pass_, dtype_, current_stream(device_.index), {}, static_cast<int>(reads_.size())};
   launch.buffers.reserve(reads_.size() + results_.size());
   const auto add = [&](const MaybeTensor& tensor) {
     Buffer& buffer = launch.buffers.emplace_back(geometry_of(tensor));

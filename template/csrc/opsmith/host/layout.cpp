@@ -29,7 +29,8 @@ Order stride_order(const Shape& shape, std::span<const Buffer> buffers) {
     for (const Buffer& buffer : buffers) {
       const Index stride_a = broadcast_stride(buffer, a, shape.size());
       const Index stride_b = broadcast_stride(buffer, b, shape.size());
-      if (stride_a != 0 && stride_b != 0 && stride_a != stride_b) return stride_a > stride_b ? 1 : -1;
+      if (stride_a != 0 && stride_b != 0 && stride_a != stride_b)
+        return stride_a > stride_b ? 1 : -1;
     }
     return 0;
   };

@@ -48,7 +48,10 @@ Shape shape_of(const Tensor& tensor) {
 Buffer geometry_of(const MaybeTensor& tensor) {
   if (!tensor) return {};
   const auto sizes = tensor->sizes();
-  return {.present = true, .rank = static_cast<int>(sizes.size()), .sizes = sizes.data(), .strides = tensor->strides().data()};
+  return {.present = true,
+          .rank = static_cast<int>(sizes.size()),
+          .sizes = sizes.data(),
+          .strides = tensor->strides().data()};
 }
 
 MaybeTensor allocate(const Shape& shape, const Order& order, DType dtype, Device device) {
@@ -75,7 +78,8 @@ std::string describe(ScalarType type) {
 
 std::string describe(Device device) {
   if (device.type == aoti_torch_device_type_cpu()) return "cpu";
-  return device.type == aoti_torch_device_type_cuda() ? concat("cuda:", device.index) : "another device";
+  return device.type == aoti_torch_device_type_cuda() ? concat("cuda:", device.index)
+                                                      : "another device";
 }
 
 std::string describe(const Shape& shape) {

@@ -40,9 +40,28 @@ OP_FN F floored_remainder(F a, F b) {
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
+template <bool Cosine>
+struct sine_rule {
+  template <class V>
+  static OP_FN auto both(V x) {
+    auto [sine, cosine] = libm::sincos(x.raw);
+    return Cosine ? partials(V(cosine), V(-sine)) : partials(V(sine), V(cosine));
+  }
+  template <class V>
+  static OP_FN V value(V x) {
+    return both(x).first;
+  }
+  template <class V>
+  static OP_FN V derivative(const V& x, const V&) {
+    return Cosine ? -sin(x) : cos(x);
+  }
+};
+
 struct where_rule {
   template <class V>
-  static OP_FN V value(V condition, V a, V b) { return condition != 0 ? a : b; }
+  static OP_FN V value(V condition, V a, V b) {
+    return condition != 0 ? a : b;
+  }
   template <class V>
   static OP_FN auto derivative(const V& condition, const V&, const V&, const V&) {
     return partials(flat(), only_if(condition != 0, 1), only_if(condition == 0, 1));
@@ -51,7 +70,9 @@ struct where_rule {
 
 struct clamp_rule {
   template <class V>
-  static OP_FN V value(V x, V low, V high) { return minimum(maximum(x, low), high); }
+  static OP_FN V value(V x, V low, V high) {
+    return minimum(maximum(x, low), high);
+  }
   template <class V>
   static OP_FN auto derivative(const V& x, const V& low, const V& high, const V&) {
     return partials(only_if((x >= low) & (x <= high), 1), only_if((x < low) & (low < high), 1),
@@ -62,7 +83,9 @@ struct clamp_rule {
 struct lerp_rule {
   // Exact at both ends.
   template <class V>
-  static OP_FN V value(V a, V b, V t) { return abs(t) < 0.5 ? a + t * (b - a) : b - (b - a) * (1 - t); }
+  static OP_FN V value(V a, V b, V t) {
+    return abs(t) < 0.5 ? a + t * (b - a) : b - (b - a) * (1 - t);
+  }
   template <class V>
   static OP_FN auto derivative(const V& a, const V& b, const V& t, const V&) {
     return partials(1 - t, t, b - a);
@@ -85,43 +108,55 @@ OPSMITH_BINARY(remainder, floored_remainder(a.raw, b.raw), 1, -round((a - y) / b
 
 // Powers and roots
 OPSMITH_UNARY(square, (x * x), 2 * x)
-OPSMITH_UNARY(reciprocal, 1 / x, -(y * y))
+OPSMITH_UNARY(reciprocal, 1 / x, -(y* y))
 OPSMITH_UNARY(sqrt, libm::sqrt(x.raw), 0.5 * inverse(y))
 OPSMITH_UNARY(rsqrt, libm::rsqrt(x.raw), -0.5 * y * y * y)
 OPSMITH_UNARY(cbrt, libm::cbrt(x.raw), inverse(3 * y * y))
 OPSMITH_BINARY(hypot, libm::hypot(a.raw, b.raw), a / y, b / y)
-OPSMITH_BINARY(pow, power(a.raw, b.raw), only_if(b != 0, b * pow(a, b - 1)), only_if(!((a == 0) & (b >= 0)), y * log(a)))
+OPSMITH_BINARY(pow, power(a.raw, b.raw), only_if(b != 0, b* pow(a, b - 1)),
+               only_if(!((a == 0) & (b >= 0)), y* log(a)))
 
 // Exponentials and logarithms
 OPSMITH_UNARY(exp, libm::exp(x.raw), y)
 OPSMITH_UNARY(exp2, libm::exp2(x.raw), (y * kLn2))
 OPSMITH_UNARY(expm1, libm::expm1(x.raw), y + 1)
 OPSMITH_UNARY(log, libm::log(x.raw), inverse(x))
-OPSMITH_UNARY(log2, libm::log2(x.raw), inverse(kLn2 * x))
-OPSMITH_UNARY(log10, libm::log10(x.raw), inverse(kLn10 * x))
+OPSMITH_UNARY(log2, libm::log2(x.raw), inverse(kLn2* x))
+OPSMITH_UNARY(log10, libm::log10(x.raw), inverse(kLn10* x))
 OPSMITH_UNARY(log1p, libm::log1p(x.raw), inverse(1 + x))
 OPSMITH_UNARY(erf, libm::erf(x.raw), (kTwoOverSqrtPi * exp(-x * x)))
-OPSMITH_UNARY(erfc, libm::erfc(x.raw), -kTwoOverSqrtPi * exp(-x * x))
+OPSMITH_UNARY(erfc, libm::erfc(x.raw), -kTwoOverSqrtPi* exp(-x* x))
 
 // Trigonometric and hyperbolic
-OPSMITH_UNARY(sin, libm::sin(x.raw), cos(x))
-OPSMITH_UNARY(cos, libm::cos(x.raw), -sin(x))
+template <Numeric X>
+OP_FN auto sin(X x) {
+  return evaluate<rules::sine_rule<false>>(x);
+}
+
+template <Numeric X>
+OP_FN auto cos(X x) {
+  return evaluate<rules::sine_rule<true>>(x);
+}
+
 OPSMITH_UNARY(tan, libm::tan(x.raw), 1 + y * y)
 OPSMITH_UNARY(asin, libm::asin(x.raw), rsqrt((1 - x) * (1 + x)))
 OPSMITH_UNARY(acos, libm::acos(x.raw), -rsqrt((1 - x) * (1 + x)))
 OPSMITH_UNARY(atan, libm::atan(x.raw), inverse(1 + x * x))
-OPSMITH_BINARY(atan2, libm::atan2(a.raw, b.raw), only_if((a != 0) | (b != 0), b / (a * a + b * b)), only_if((a != 0) | (b != 0), -a / (a * a + b * b)))
+OPSMITH_BINARY(atan2, libm::atan2(a.raw, b.raw), only_if((a != 0) | (b != 0), b / (a * a + b * b)),
+               only_if((a != 0) | (b != 0), -a / (a * a + b * b)))
 OPSMITH_UNARY(sinh, libm::sinh(x.raw), cosh(x))
 OPSMITH_UNARY(cosh, libm::cosh(x.raw), sinh(x))
 OPSMITH_UNARY(tanh, libm::tanh(x.raw), 1 - y * y)
-OPSMITH_UNARY(asinh, libm::asinh(x.raw), rsqrt(x * x + 1))
+OPSMITH_UNARY(asinh, libm::asinh(x.raw), rsqrt(x* x + 1))
 OPSMITH_UNARY(acosh, libm::acosh(x.raw), rsqrt((x - 1) * (x + 1)))
 OPSMITH_UNARY(atanh, libm::atanh(x.raw), inverse((1 - x) * (1 + x)))
 
 // Selection. The side that is not chosen adds nothing to a gradient, not even a NaN.
 OPSMITH_UNARY(relu, x <= 0 ? V(0) : x, only_if(!(x <= 0), 1))
-OPSMITH_BINARY(maximum, (a > b) | (a != a) ? a : b, only_if(!(a < b), a == b ? 0.5f : 1.0f), only_if(!(b < a), a == b ? 0.5f : 1.0f))
-OPSMITH_BINARY(minimum, (a < b) | (a != a) ? a : b, only_if(!(a > b), a == b ? 0.5f : 1.0f), only_if(!(b > a), a == b ? 0.5f : 1.0f))
+OPSMITH_BINARY(maximum, (a > b) | (a != a) ? a : b, only_if(!(a < b), a == b ? 0.5f : 1.0f),
+               only_if(!(b < a), a == b ? 0.5f : 1.0f))
+OPSMITH_BINARY(minimum, (a < b) | (a != a) ? a : b, only_if(!(a > b), a == b ? 0.5f : 1.0f),
+               only_if(!(b > a), a == b ? 0.5f : 1.0f))
 
 template <class... T>
 concept Integers = (std::is_integral_v<T> && ...);
@@ -166,28 +201,42 @@ OP_FN std::int32_t abs(std::int32_t x) { return x < 0 ? -x : x; }
 OP_FN std::int64_t abs(std::int64_t x) { return x < 0 ? -x : x; }
 
 template <Numeric X>
-OP_FN bool isnan(X x) { return x != x; }
+OP_FN bool isnan(X x) {
+  return x != x;
+}
 
 template <Numeric X>
-OP_FN bool isinf(X x) { return abs(x) == kInfinity; }
+OP_FN bool isinf(X x) {
+  return abs(x) == kInfinity;
+}
 
 template <Numeric X>
-OP_FN bool isfinite(X x) { return abs(x) < kInfinity; }
+OP_FN bool isfinite(X x) {
+  return abs(x) < kInfinity;
+}
 
 // Activations, in forms that stay finite far from zero
 OPSMITH_UNARY(sigmoid, inverse(1 + exp(-x)), (1 - y) * y)
 OPSMITH_UNARY(softplus, relu(x) + log1p(exp(-abs(x))), sigmoid(x))
-OPSMITH_UNARY(gelu, 0.5 * x * erfc(-kSqrtHalf * x), 0.5 * (erfc(-kSqrtHalf * x) + kSqrtHalf * kTwoOverSqrtPi * x * exp(-0.5 * x * x)))
-OPSMITH_BINARY(logaddexp, isinf(a) & (a == b) ? a : maximum(a, b) + log1p(exp(-abs(a - b))), sigmoid(a - b), sigmoid(b - a))
+OPSMITH_UNARY(gelu, 0.5 * x * erfc(-kSqrtHalf * x),
+              0.5 * (erfc(-kSqrtHalf * x) + kSqrtHalf * kTwoOverSqrtPi * x * exp(-0.5 * x * x)))
+OPSMITH_BINARY(logaddexp, isinf(a) & (a == b) ? a : maximum(a, b) + log1p(exp(-abs(a - b))),
+               sigmoid(a - b), sigmoid(b - a))
 
 template <Numeric X>
-OP_FN auto logsigmoid(X x) { return -softplus(-x); }
+OP_FN auto logsigmoid(X x) {
+  return -softplus(-x);
+}
 
 template <Numeric X>
-OP_FN auto silu(X x) { return x * sigmoid(x); }
+OP_FN auto silu(X x) {
+  return x * sigmoid(x);
+}
 
 template <Numeric X>
-OP_FN auto mish(X x) { return x * tanh(softplus(x)); }
+OP_FN auto mish(X x) {
+  return x * tanh(softplus(x));
+}
 
 // gelu(x, approximate="tanh"), with (1 + tanh(u)) / 2 written as sigmoid(2 u).
 template <Numeric X>
@@ -196,12 +245,18 @@ OP_FN auto gelu_tanh(X x) {
 }
 
 template <Numeric X, Numeric S = double>
-OP_FN auto leaky_relu(X x, S negative_slope = 0.01) { return where(x > 0, x, x * negative_slope); }
+OP_FN auto leaky_relu(X x, S negative_slope = 0.01) {
+  return where(x > 0, x, x * negative_slope);
+}
 
 template <Numeric X, Numeric A = int>
-OP_FN auto elu(X x, A alpha = 1) { return where(x > 0, x, alpha * expm1(x)); }
+OP_FN auto elu(X x, A alpha = 1) {
+  return where(x > 0, x, alpha * expm1(x));
+}
 
 template <Numeric A, Numeric B, Numeric T>
-OP_FN auto lerp(A a, B b, T weight) { return evaluate<rules::lerp_rule>(a, b, weight); }
+OP_FN auto lerp(A a, B b, T weight) {
+  return evaluate<rules::lerp_rule>(a, b, weight);
+}
 
 }  // namespace opsmith

@@ -8,10 +8,10 @@
 // glibc has vector forms of these functions, but declares them only under fast-math.
 #if defined(__GLIBC__) && defined(__x86_64__) && !defined(__clang__) && !defined(__CUDACC__)
 #define OPSMITH_SIMD extern "C" __attribute__((simd("notinbranch"), const))
-#define OPSMITH_SIMD_1(name)                \
+#define OPSMITH_SIMD_1(name)                  \
   OPSMITH_SIMD float name##f(float) noexcept; \
   OPSMITH_SIMD double name(double) noexcept;
-#define OPSMITH_SIMD_2(name)                       \
+#define OPSMITH_SIMD_2(name)                         \
   OPSMITH_SIMD float name##f(float, float) noexcept; \
   OPSMITH_SIMD double name(double, double) noexcept;
 // clang-format off
@@ -23,9 +23,9 @@ OPSMITH_SIMD_1(atan) OPSMITH_SIMD_1(sinh) OPSMITH_SIMD_1(cosh) OPSMITH_SIMD_1(ta
 OPSMITH_SIMD_1(asinh) OPSMITH_SIMD_1(acosh) OPSMITH_SIMD_1(atanh) OPSMITH_SIMD_1(erf)
 OPSMITH_SIMD_1(erfc) OPSMITH_SIMD_1(cbrt) OPSMITH_SIMD_2(atan2) OPSMITH_SIMD_2(hypot)
 #endif
-// clang-format on
-// Under its own name, g++ fuses cos with sin into a sincos that it cannot vectorise.
-OPSMITH_SIMD float opsmith_cosf(float) noexcept __asm__("cosf");
+    // clang-format on
+    // Under its own name, g++ fuses cos with sin into a sincos that it cannot vectorise.
+    OPSMITH_SIMD float opsmith_cosf(float) noexcept __asm__("cosf");
 OPSMITH_SIMD double opsmith_cos(double) noexcept __asm__("cos");
 #else
 #define opsmith_cosf cosf
@@ -34,14 +34,14 @@ OPSMITH_SIMD double opsmith_cos(double) noexcept __asm__("cos");
 
 namespace opsmith::libm {
 
-#define OPSMITH_LIBM(name)                           \
-  template <class... F>                              \
-  OP_FN auto name(F... x) {                          \
+#define OPSMITH_LIBM(name)                             \
+  template <class... F>                                \
+  OP_FN auto name(F... x) {                            \
     if constexpr ((std::is_same_v<F, float> && ...)) { \
-      return ::name##f(x...);                        \
-    } else {                                         \
-      return ::name(x...);                           \
-    }                                                \
+      return ::name##f(x...);                          \
+    } else {                                           \
+      return ::name(x...);                             \
+    }                                                  \
   }
 // clang-format off
 OPSMITH_LIBM(exp) OPSMITH_LIBM(exp2) OPSMITH_LIBM(expm1) OPSMITH_LIBM(log) OPSMITH_LIBM(log2)
@@ -54,18 +54,21 @@ OPSMITH_LIBM(copysign)
 // clang-format on
 #undef OPSMITH_LIBM
 
+                            template <class F>
+                            struct SinCos {
+  F sine, cosine;
+};
+
 #if defined(__CUDA_ARCH__)
 
-// CUDA's own sinf and cosf inline a long path for huge angles at every use, and share no work.
-// Here that path is out of line, and a sine and cosine of one angle share their reduction.
-inline __device__ __noinline__ float far_sine(float x, int quarter_turns) {
-  float sine, cosine;
-  sincosf(x, &sine, &cosine);
-  return quarter_turns ? cosine : sine;
+inline __device__ __noinline__ SinCos<float> far_sincos(float x) {
+  SinCos<float> result;
+  sincosf(x, &result.sine, &result.cosine);
+  return result;
 }
 
-// sin(x + quarter_turns * pi / 2)
-__device__ __forceinline__ float shifted_sine(float x, int quarter_turns) {
+// CUDA's own sincosf inlines a long path for huge angles at every use. Here it is out of line.
+OP_FN SinCos<float> sincos(float x) {
   constexpr float kRounder = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the low bits
   const float rounded = fmaf(x, 0.636619772f, kRounder);
   const float k = rounded - kRounder;
@@ -74,32 +77,31 @@ __device__ __forceinline__ float shifted_sine(float x, int quarter_turns) {
   const float r2 = r * r;
   const float sine =
       r * fmaf(fmaf(fmaf(-1.95152959e-4f, r2, 8.33216087e-3f), r2, -1.66666546e-1f), r2, 1.0f);
-  const float cosine = fmaf(
-      fmaf(fmaf(fmaf(2.44331571e-5f, r2, -1.38873163e-3f), r2, 4.16666457e-2f), r2, -0.5f), r2, 1.0f);
-  const unsigned quadrant = __float_as_uint(rounded) + quarter_turns;
-  const unsigned sign = quadrant << 30 & 0x80000000u;
-  float result = __uint_as_float(__float_as_uint(quadrant & 1 ? cosine : sine) ^ sign);
-  if (__builtin_expect(fabsf(x) > 1e5f, 0)) result = far_sine(x, quarter_turns);
+  const float cosine =
+      fmaf(fmaf(fmaf(fmaf(2.44331571e-5f, r2, -1.38873163e-3f), r2, 4.16666457e-2f), r2, -0.5f), r2,
+           1.0f);
+  const unsigned quadrant = __float_as_uint(rounded);
+  SinCos<float> result{quadrant & 1 ? cosine : sine, quadrant & 1 ? -sine : cosine};
+  if (quadrant & 2) result = {-result.sine, -result.cosine};
+  if (__builtin_expect(fabsf(x) > 1e5f, 0)) result = far_sincos(x);
   return result;
 }
 
-inline __device__ __noinline__ double outlined_sin(double x) { return ::sin(x); }
-inline __device__ __noinline__ double outlined_cos(double x) { return ::cos(x); }
+inline __device__ __noinline__ SinCos<double> sincos(double x) {
+  SinCos<double> result;
+  ::sincos(x, &result.sine, &result.cosine);
+  return result;
+}
 
-OP_FN float sin(float x) { return shifted_sine(x, 0); }
-OP_FN float cos(float x) { return shifted_sine(x, 1); }
-OP_FN double sin(double x) { return outlined_sin(x); }
-OP_FN double cos(double x) { return outlined_cos(x); }
 OP_FN float rsqrt(float x) { return ::rsqrtf(x); }
 OP_FN double rsqrt(double x) { return ::rsqrt(x); }
 OP_FN float near_reciprocal(float x) { return __fdividef(1.0f, x); }
 
 #else
 
-OP_FN float sin(float x) { return ::sinf(x); }
-OP_FN float cos(float x) { return ::opsmith_cosf(x); }
-OP_FN double sin(double x) { return ::sin(x); }
-OP_FN double cos(double x) { return ::opsmith_cos(x); }
+// The compiler drops whichever of the two is not used.
+OP_FN SinCos<float> sincos(float x) { return {::sinf(x), ::opsmith_cosf(x)}; }
+OP_FN SinCos<double> sincos(double x) { return {::sin(x), ::opsmith_cos(x)}; }
 OP_FN float rsqrt(float x) { return 1 / sqrt(x); }
 OP_FN double rsqrt(double x) { return 1 / sqrt(x); }
 OP_FN float near_reciprocal(float x) { return 1 / x; }

@@ -169,6 +169,9 @@ struct HighestOf<A, B, Rest...>
 template <class... Args>
 using Highest = typename HighestOf<Args...>::type;
 
+template <class Rule>
+concept HasBoth = requires(Plain<float> x) { Rule::both(x); };
+
 template <class V, class T>
 OP_FN V value_of(const T& x) {
   if constexpr (Constant<T>) {
@@ -181,6 +184,7 @@ OP_FN V value_of(const T& x) {
 }  // namespace detail
 
 // Applies a function given as a rule: `value(args...)`, and `derivative(args..., result)`.
+// A rule of one argument that finds the two more cheaply together may add `both(x)`.
 template <class Rule, Numeric... Args>
 OP_FN auto evaluate(Args... args) {
   using T = detail::Highest<Args...>;
@@ -189,6 +193,9 @@ OP_FN auto evaluate(Args... args) {
     return evaluate<Rule>(Plain<F>(args)...).raw;
   } else if constexpr (Constant<T>) {
     return T(Rule::value(T(args)...));
+  } else if constexpr (T::kOrder == 1 && detail::HasBoth<Rule>) {
+    auto both = Rule::both(args.value...);
+    return T::chain(both.first, both.rest, args...);
   } else {
     using V = typename T::Value;
     const V result = evaluate<Rule>(detail::value_of<V>(args)...);

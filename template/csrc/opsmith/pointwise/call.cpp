@@ -10,13 +10,15 @@ DType default_dtype() {
   using torch::stable::detail::from;
   StableIValue stack[] = {from(Ints{0}),      from(std::nullopt), from(std::nullopt),
                           from(std::nullopt), from(std::nullopt), from(std::nullopt)};
-  TORCH_ERROR_CODE_CHECK(torch_call_dispatcher("aten::empty", "memory_format", stack, TORCH_ABI_VERSION));
+  TORCH_ERROR_CODE_CHECK(
+      torch_call_dispatcher("aten::empty", "memory_format", stack, TORCH_ABI_VERSION));
   return dtype_of(torch::stable::detail::to<Tensor>(stack[0])).value();
 }
 
 }  // namespace
 
-PointwiseCall::PointwiseCall(const Declaration& op, Pass pass, std::initializer_list<MaybeTensor> inputs)
+PointwiseCall::PointwiseCall(const Declaration& op, Pass pass,
+                             std::initializer_list<MaybeTensor> inputs)
     : Call(op, pass, inputs) {
   std::vector<Buffer> geometries;
   geometries.reserve(inputs_.size());
@@ -50,11 +52,13 @@ void PointwiseCall::promote() {
     if (!dtype || !is_floating(*dtype)) continue;
     const int rank = inputs_[i]->dim() > 0 ? 0 : 1;
     const DType promoted = promote_pair(widest[rank].value_or(*dtype), *dtype);
-    if (promoted != widest[rank]) source[rank] = promoted == *dtype ? name_of(i) : "the promoted dtype";
+    if (promoted != widest[rank])
+      source[rank] = promoted == *dtype ? name_of(i) : "the promoted dtype";
     widest[rank] = promoted;
   }
   const int rank = widest[0] ? 0 : 1;
-  widest[rank] ? set_dtype(*widest[rank], source[rank]) : set_dtype(default_dtype(), "the default dtype");
+  widest[rank] ? set_dtype(*widest[rank], source[rank])
+               : set_dtype(default_dtype(), "the default dtype");
 }
 
 Call::Form PointwiseCall::form(int tensor) const {
@@ -62,16 +66,20 @@ Call::Form PointwiseCall::form(int tensor) const {
   const Layout layout = op_.tensors[tensor].layout;
   const int rank = static_cast<int>(shape.size());
   if (layout == Layout::automatic) return {std::move(shape), trailing_order(order_, rank)};
-  return {std::move(shape), trailing_order(fixed_order(static_cast<int>(shape_.size()), layout), rank)};
+  return {std::move(shape),
+          trailing_order(fixed_order(static_cast<int>(shape_.size()), layout), rank)};
 }
 
 // Kernels that compute in float32 read and write the 16-bit dtypes too, so those need no copy.
 DType PointwiseCall::kernel_dtype(int like, std::optional<DType> own) const {
-  if (!is_floating(op_.tensors[like].element) || !own || !is_floating(*own)) return declared_dtype(like);
+  if (!is_floating(op_.tensors[like].element) || !own || !is_floating(*own))
+    return declared_dtype(like);
   return compute_dtype(*own) == compute_dtype(dtype_) ? *own : compute_dtype(dtype_);
 }
 
-bool PointwiseCall::may_move(const Tensor& tensor) const { return tensor.dim() == 0 && tensor.is_cpu(); }
+bool PointwiseCall::may_move(const Tensor& tensor) const {
+  return tensor.dim() == 0 && tensor.is_cpu();
+}
 
 // An input that is broadcast against an empty one has a gradient of zeros.
 bool PointwiseCall::has_work() {

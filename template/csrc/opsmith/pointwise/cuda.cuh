@@ -1,4 +1,4 @@
-// A pointwise op's CUDA kernels: one for flat tensors, and one for every other case.
+// A pointwise op's CUDA kernel and its launch. walk.h says how threads share the work.
 #pragma once
 
 #include "opsmith/cuda/check.h"
@@ -8,7 +8,7 @@
 namespace opsmith::detail::pointwise {
 
 // Loads a pack of each input, runs the op, and stores or sums each result.
-template <class K, int V, bool Sums, class PlaceOf>
+template <class K, int V, class PlaceOf>
 __device__ __forceinline__ void run_packs(Packs<K, V>& packs, const PlaceOf& place_of, int count,
                                           std::uint64_t present, const typename K::Params& params) {
   static_for<K::kReads>([&](auto slot) { pack_of<slot>(packs).request(place_of(slot)); });
@@ -27,51 +27,22 @@ __device__ __forceinline__ void run_packs(Packs<K, V>& packs, const PlaceOf& pla
       using L = typename K::template LaneOf<slot>;
       L& value = pack_of<slot>(packs).values[i];
       const L computed = kernel.cells[slot].template as<L>();
-      value = !Sums ? computed : i < count ? value + computed : value;
+      value = !K::kGradients ? computed : i < count ? value + computed : value;
     });
   }
   static_for<K::kWrites>([&](auto result) {
     constexpr int slot = K::kReads + result;
-    const Place place = place_of(slot);
-    if (place.access == Access::none || (Sums && place.access == Access::summed)) return;
+    const auto place = place_of(Slot<slot>{});
+    if (place.track.access == Access::none || place.track.access == Access::summed) return;
     pack_of<slot>(packs).store(place);
     pack_of<slot>(packs) = {};
   });
 }
 
-template <int Slots>
-struct FlatArguments {
-  char* data[Slots];
-  DType dtypes[Slots];
-  int sizes[Slots];
-  Index numel;
-  std::uint64_t present;
-};
-
-template <class K, int V>
-__global__ void __launch_bounds__(kBlockThreads)
-    flat_kernel(const FlatArguments<K::kSlots> arguments, const typename K::Params params) {
-  const Index first = (Index{blockIdx.x} * kBlockThreads + threadIdx.x) * V;
-  if (first >= arguments.numel) return;
-  const int count = arguments.numel - first < V ? static_cast<int>(arguments.numel - first) : V;
-  const auto place_of = [&](int slot) {
-    const Index size = arguments.sizes[slot];
-    return Place{arguments.data[slot] + first * size, size,
-                 arguments.dtypes[slot], arguments.data[slot] ? Access::vector : Access::none, count};
-  };
-  Packs<K, V> packs;
-  run_packs<K, V, false>(packs, place_of, count, arguments.present, params);
-}
-
-template <int Slots>
-struct WalkArguments {
-  Grid grid;
-  Track tracks[Slots];
-};
-
 // Sums a pack over the block's reduced lanes, and stores it. Every thread must call it.
 template <class F, int V>
-__device__ __noinline__ void sum_over_block(Pack<F, V> pack, Place place, bool reduced_is_inner,
+__device__ __noinline__ void sum_over_block(Pack<F, V> pack, char* target, Index stride,
+                                            DType dtype, int count, bool reduced_is_inner,
                                             bool pack_is_reduced) {
   __shared__ F shared[V][kBlockThreads];
   const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
@@ -90,125 +61,177 @@ __device__ __noinline__ void sum_over_block(Pack<F, V> pack, Place place, bool r
   for (unsigned half = lanes / 2; half > 0; half /= 2) {
     __syncthreads();
     if (lane >= half) continue;
+#pragma unroll 1
     for (int i = 0; i < sums; ++i) shared[i][thread] += shared[i][thread + half * lane_stride];
   }
-  for (int i = 0; lane == 0 && i < sums && i < place.count; ++i) {
-    with_storage<F>(place.dtype, [&]<class T>(T) { *place.at<T>(i) = static_cast<T>(shared[i][thread]); });
+#pragma unroll 1
+  for (int i = 0; lane == 0 && i < sums && i < count; ++i) {
+    with_storage<F>(dtype, [&]<class T>(T) {
+      *reinterpret_cast<T*>(target + i * stride) = static_cast<T>(shared[i][thread]);
+    });
   }
   __syncthreads();
 }
 
-template <class K, int V>
+template <class I>
+__device__ __forceinline__ I quotient(I number, const Divider<I>& divider) {
+  if constexpr (sizeof(I) == 4) {
+    return (__umulhi(number, divider.multiplier) + number) >> divider.shift;
+  } else {
+    return (__umul64hi(number, divider.multiplier) + number) >> divider.shift;
+  }
+}
+
+// The general kernel reads each dtype at run time, counts in 64 bits and masks partial packs.
+struct General {
+  using I = std::uint64_t;
+  static constexpr bool kRegular = false;
+};
+
+// A regular sweep in one dtype needs none of that, which halves the work around the maths.
+template <DType D>
+struct Regular {
+  using I = std::uint32_t;
+  static constexpr bool kRegular = true;
+  static constexpr DType kDType = D;
+};
+
+template <class I, int Slots>
+struct Arguments {
+  Grid<I> grid;
+  Track<I> tracks[Slots];
+};
+
+template <class K, int V, class Variant, class I = typename Variant::I>
 __global__ void __launch_bounds__(kBlockThreads)
-    walk_kernel(const __grid_constant__ WalkArguments<K::kSlots> arguments, const typename K::Params params) {
-  const Grid& grid = arguments.grid;
-  const Track* tracks = arguments.tracks;
+    walk_kernel(const __grid_constant__ Arguments<I, K::kSlots> arguments,
+                const typename K::Params params) {
+  const Grid<I>& grid = arguments.grid;
+  const Track<I>* tracks = arguments.tracks;
   // Without sums there is one row of blocks, and nothing is reduced.
-  const unsigned block_y = K::kGradients ? blockIdx.x / grid.inner_blocks : 0;
-  const unsigned block_x = blockIdx.x - block_y * grid.inner_blocks;
-  const std::uint64_t x = std::uint64_t{block_x} * blockDim.x + threadIdx.x;
-  const std::uint64_t y = std::uint64_t{block_y} * blockDim.y + threadIdx.y;
-  const std::uint64_t kept = grid.reduced_is_inner ? y : x;
-  const std::uint64_t reduced = grid.reduced_is_inner ? x : y;
+  constexpr bool sums = K::kGradients;
+  const unsigned block_y = sums ? quotient(blockIdx.x, grid.inner_blocks) : 0;
+  const unsigned block_x = blockIdx.x - block_y * grid.inner_blocks.divisor;
+  const I x = I{block_x} * blockDim.x + threadIdx.x;
+  const I y = sums ? I{block_y} * blockDim.y + threadIdx.y : 0;
+  const I kept = sums && grid.reduced_is_inner ? y : x;
+  const I reduced = sums && grid.reduced_is_inner ? x : y;
   const bool active = kept < grid.kept_threads && reduced < grid.reduced_threads;
 
-  char* addresses[K::kSlots];
-  Index pack_position = 0;
-  Index step_position = 0;
-  OP_UNROLL
-  for (int slot = 0; slot < K::kSlots; ++slot) addresses[slot] = tracks[slot].origin;
-  std::uint64_t index = kept;
-#pragma unroll 1
-  for (int dim = 0; dim < grid.rank; ++dim) {
-    if (dim == grid.kept_rank) index = reduced;
-    const Divider& size = grid.sizes[dim];
-    const std::uint64_t outer = (__umul64hi(index, size.multiplier) + index) >> size.shift;
-    const Index coordinate = index - outer * size.divisor;
-    index = outer;
+  I offsets[K::kSlots] = {};
+  I pack_position = 0;
+  I step_position = 0;
+  const auto move_along = [&](int dim, I coordinate) {
     pack_position += coordinate * grid.pack.strides[dim];
     step_position += coordinate * grid.step.strides[dim];
     OP_UNROLL
-    for (int slot = 0; slot < K::kSlots; ++slot) addresses[slot] += coordinate * tracks[slot].strides[dim];
+    for (int slot = 0; slot < K::kSlots; ++slot)
+      offsets[slot] += coordinate * tracks[slot].strides[dim];
+  };
+  if (grid.rank == 1) {
+    move_along(0, x);
+  } else {
+    I index = kept;
+#pragma unroll 1
+    for (int dim = 0; dim < grid.rank; ++dim) {
+      if (sums && dim == grid.kept_rank) index = reduced;
+      const I outer = quotient(index, grid.sizes[dim]);
+      move_along(dim, index - outer * grid.sizes[dim].divisor);
+      index = outer;
+    }
   }
 
-  int count = 0;
-  const auto place_of = [&](int slot) {
-    const Track& track = tracks[slot];
-    return Place{addresses[slot], track.pack_stride, track.dtype, track.access, count};
+  int count = Variant::kRegular ? V : 0;
+  const auto place_of = [&](auto slot) {
+    DType dtype = tracks[slot].dtype;
+    if constexpr (Variant::kRegular) {
+      constexpr DType known = dtype_in_call(K::element(decltype(slot)::value), Variant::kDType);
+      dtype = known;
+    }
+    return Place<I>{tracks[slot], offsets[slot], dtype, count};
   };
   Packs<K, V> packs;
 #pragma unroll 1
   while (active && step_position < grid.step_end) {
-    count = V;
+    if constexpr (!Variant::kRegular) {
+      count = V;
 #pragma unroll 1
-    while (pack_position + (count - 1) * grid.pack.pack_stride >= grid.pack_end) --count;
-    step_position += grid.step.step_stride;
-    pack_position += grid.pack.step_stride;
-    // Asking for the next step now doubles the bytes in flight, and takes no registers.
-    if (grid.prefetch && step_position < grid.step_end) {
-      OP_UNROLL
-      for (int slot = 0; slot < K::kReads; ++slot) {
-        if (tracks[slot].access != Access::vector || tracks[slot].step_stride == 0) continue;
-        asm volatile("prefetch.global.L2 [%0];" ::"l"(addresses[slot] + tracks[slot].step_stride));
-      }
+      while (pack_position + (count - 1) * grid.pack.pack_stride >= grid.pack_end) --count;
+      pack_position += grid.pack.step_stride;
     }
-    run_packs<K, V, K::kGradients>(packs, place_of, count, grid.present, params);
+    step_position += grid.step.step_stride;
+    run_packs<K, V>(packs, place_of, count, grid.present, params);
     OP_UNROLL
-    for (int slot = 0; slot < K::kSlots; ++slot) addresses[slot] += tracks[slot].step_stride;
+    for (int slot = 0; slot < K::kSlots; ++slot) offsets[slot] += tracks[slot].step_stride;
   }
 
-  if constexpr (K::kGradients) {
-    const unsigned split = grid.reduced_is_inner ? block_x : block_y;
+  if constexpr (sums) {
+    const Index split = grid.reduced_is_inner ? block_x : block_y;
     static_for<K::kWrites>([&](auto result) {
       constexpr int slot = K::kReads + result;
-      if (tracks[slot].access != Access::summed) return;
-      Place place = place_of(slot);
-      place.address += split * tracks[slot].split_stride;
-      sum_over_block(pack_of<slot>(packs), place, grid.reduced_is_inner, grid.pack_is_reduced);
+      const Track<I>& track = tracks[slot];
+      if (track.access != Access::summed) return;
+      const Index part = split * track.numel * (track.dtype == DType::float64 ? 8 : 4);
+      sum_over_block(pack_of<slot>(packs), track.origin + Index(offsets[slot]) * track.unit + part,
+                     Index(track.pack_stride) * track.unit, track.dtype, active ? count : 0,
+                     grid.reduced_is_inner, grid.pack_is_reduced);
     });
   }
 }
 
-template <class K, int V>
-void launch_sweep(const Sweep& sweep, const Launch& launch, const typename K::Params& params) {
-  const auto stream = static_cast<cudaStream_t>(launch.stream);
-  if constexpr (V > 1) {
-    if (is_flat(sweep, V)) {
-      FlatArguments<K::kSlots> arguments{.numel = sweep.sizes[0], .present = sweep.present()};
-      for (int slot = 0; slot < K::kSlots; ++slot) {
-        arguments.data[slot] = sweep.operands[slot].data;
-        arguments.dtypes[slot] = sweep.operands[slot].dtype;
-        arguments.sizes[slot] = size_of(sweep.operands[slot].dtype);
-      }
-      const auto blocks = static_cast<unsigned>(cdiv(sweep.sizes[0], kBlockThreads * V));
-      flat_kernel<K, V><<<blocks, kBlockThreads, 0, stream>>>(arguments, params);
-      return check_launch(launch.host);
-    }
-  }
-  const Walk walk = plan_walk(sweep, V, launch.host);
-  WalkArguments<K::kSlots> arguments{walk.grid};
+template <class K, int V, class Variant>
+void launch_walk(const Sweep& sweep, const Launch& launch, const typename K::Params& params) {
+  using I = typename Variant::I;
+  std::vector<PartialSum> sums;
+  const Walk<I> walk = plan_walk<I>(sweep, V, launch.host, sums);
+  Arguments<I, K::kSlots> arguments{walk.grid};
   for (int slot = 0; slot < K::kSlots; ++slot) arguments.tracks[slot] = walk.tracks[slot];
   const dim3 threads(walk.grid.threads_x, walk.grid.threads_y);
-  walk_kernel<K, V><<<walk.grid.blocks, threads, 0, stream>>>(arguments, params);
+  const auto stream = static_cast<cudaStream_t>(launch.stream);
+  walk_kernel<K, V, Variant><<<walk.grid.blocks, threads, 0, stream>>>(arguments, params);
   check_launch(launch.host);
-  finish_sums(sweep, walk, launch);
+  for (const PartialSum& sum : sums) finish_sum(sum, launch);
 }
 
-// Packs of 16 bytes, as far as registers allow. Each size is compiled apart, so float64 and the
-// higher derivatives take one element at a time.
+// Each variant is compiled apart, so float64 and the higher derivatives get only the plainest.
 template <class K>
-constexpr int pack_size(int element_bytes) {
-  if (K::kPass > Pass::backward || sizeof(typename K::Float) == 8) return 1;
-  return K::kSlots > 20 ? 2 : K::kSlots > 10 ? 4 : 16 / element_bytes;
+constexpr bool kTuned = K::kPass <= Pass::backward && sizeof(typename K::Float) == 4;
+
+// Packs of 16 bytes, as far as registers allow.
+template <class K>
+constexpr int pack_size(DType dtype) {
+  return !kTuned<K> ? 1 : K::kSlots > 20 ? 2 : K::kSlots > 10 ? 4 : 16 / size_of(dtype);
+}
+
+// Launches the regular kernel for the dtype D, if it suits. What is left stays in `sweep`.
+template <class K, DType D>
+void try_regular(std::optional<Sweep>& sweep, const Launch& launch,
+                 const typename K::Params& params) {
+  constexpr int V = pack_size<K>(D);
+  if (launch.dtype != D) return;
+  for (int slot = 0; slot < K::kSlots; ++slot) {
+    const Operand& operand = sweep->operands[slot];
+    if (operand.data && !operand.summed && operand.dtype != dtype_in_call(K::element(slot), D))
+      return;
+  }
+  Sweep body = *sweep;
+  std::optional<Sweep> tail = cut_tail(body, V);
+  if (!is_regular(body, V)) return;
+  launch_walk<K, V, Regular<D>>(body, launch, params);
+  sweep = std::move(tail);
 }
 
 template <class Glue>
 void launch_cuda(const Launch& launch, const typename Glue::Params& params) {
   with_kernel<Glue>(launch.pass, launch.dtype, [&]<class K>(std::type_identity<K>) {
-    constexpr int narrow = pack_size<K>(Glue::kOp.dtypes.has_16_bit() ? 2 : 4);
-    constexpr int wide = pack_size<K>(Glue::kOp.dtypes.has(DType::float32) ? 4 : 2);
-    const auto run = size_of(launch.dtype) == 2 ? launch_sweep<K, narrow> : launch_sweep<K, wide>;
-    for (const Sweep& sweep : plan_sweeps(launch)) run(sweep, launch, params);
+    for (std::optional<Sweep> sweep : plan_sweeps(launch)) {
+      static_for<kTuned<K> ? 3 : 0>([&](auto index) {
+        constexpr DType D = static_cast<DType>(decltype(index)::value);
+        constexpr bool built = Glue::kOp.dtypes.has(D);
+        if constexpr (built) try_regular<K, D>(sweep, launch, params);
+      });
+      if (sweep) launch_walk<K, pack_size<K>(DType::float32), General>(*sweep, launch, params);
+    }
   });
 }
 

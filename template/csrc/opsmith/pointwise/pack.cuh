@@ -14,16 +14,18 @@ struct alignas(sizeof(T) * V < 16 ? sizeof(T) * V : 16) Vector {
 };
 
 // Where a pack lies. Only its first `count` elements exist.
+template <class I>
 struct Place {
-  char* address;
-  Index stride;
+  const Track<I>& track;
+  I offset;
   DType dtype;
-  Access access;
   int count;
 
   template <class T>
   __device__ T* at(int element = 0) const {
-    return reinterpret_cast<T*>(address + element * stride);
+    const I units = offset + element * track.pack_stride;
+    return reinterpret_cast<T*>(track.origin +
+                                (sizeof(I) == 8 ? units : std::uint64_t{units} * track.unit));
   }
 };
 
@@ -32,7 +34,7 @@ struct Pack {
   Lane values[V];
 
   // Starts a vector load. Nothing here waits for it, so the loads of all inputs overlap.
-  __device__ __forceinline__ void request(const Place& place) {
+  __device__ __forceinline__ void request(const auto& place) {
     if (!is_vector(place)) return;
     if constexpr (sizeof(Lane) == 4) {
       using Narrow = std::conditional_t<std::is_same_v<Lane, float>, std::uint16_t, std::uint8_t>;
@@ -42,7 +44,7 @@ struct Pack {
   }
 
   // Finishes the load. Missing elements repeat the first, so the op sees only real values.
-  __device__ __forceinline__ void receive(const Place& place) {
+  __device__ __forceinline__ void receive(const auto& place) {
     with_storage<Lane>(place.dtype, [&]<class T>(T) {
       if (is_vector(place)) {
         Vector<T, V> vector;
@@ -51,39 +53,42 @@ struct Pack {
         for (int i = 0; i < V; ++i) values[i] = static_cast<Lane>(vector.values[i]);
         return;
       }
-      const Lane first = place.access == Access::none ? Lane{} : static_cast<Lane>(*place.at<T>());
+      const auto load = [&](int i) { return static_cast<Lane>(*place.template at<T>(i)); };
+      if (place.track.access == Access::none || place.track.access == Access::repeated) {
+        const Lane value = place.track.access == Access::none ? Lane{} : load(0);
+        OP_UNROLL
+        for (int i = 0; i < V; ++i) values[i] = value;
+        return;
+      }
       OP_UNROLL
-      for (int i = 0; i < V; ++i) values[i] = first;
-      if (place.access == Access::none || place.access == Access::repeated) return;
-      OP_UNROLL
-      for (int i = 1; i < V; ++i) values[i] = static_cast<Lane>(*place.at<T>(i < place.count ? i : 0));
+      for (int i = 0; i < V; ++i) values[i] = load(i < place.count ? i : 0);
     });
   }
 
-  __device__ __forceinline__ void store(const Place& place) const {
+  __device__ __forceinline__ void store(const auto& place) const {
     with_storage<Lane>(place.dtype, [&]<class T>(T) {
       Vector<T, V> vector;
       OP_UNROLL
       for (int i = 0; i < V; ++i) vector.values[i] = static_cast<T>(values[i]);
       if (is_vector(place)) {
-        *place.at<Vector<T, V>>() = vector;
+        *place.template at<Vector<T, V>>() = vector;
         return;
       }
       OP_UNROLL
       for (int i = 0; i < V; ++i) {
-        if (i < place.count) *place.at<T>(i) = vector.values[i];
+        if (i < place.count) *place.template at<T>(i) = vector.values[i];
       }
     });
   }
 
  private:
-  static __device__ bool is_vector(const Place& place) {
-    return V > 1 && place.access == Access::vector && place.count == V;
+  static __device__ bool is_vector(const auto& place) {
+    return V > 1 && place.track.access == Access::vector && place.count == V;
   }
 
   template <class T>
-  __device__ __forceinline__ void fetch(const Place& place) {
-    const Vector<T, V> vector = *place.at<Vector<T, V>>();
+  __device__ __forceinline__ void fetch(const auto& place) {
+    const Vector<T, V> vector = *place.template at<Vector<T, V>>();
     std::memcpy(values, &vector, sizeof(vector));
   }
 };

@@ -231,21 +231,22 @@ void run_tiles(const Sweep& sweep, TileLoop loop, const void* params) {
   const Index tasks = tiling.kept * splits;
   std::vector<TileMemory> split_sums(splits > 1 ? tasks * summed : 0);
 
-  parallel_ranges(tasks, cdiv(2 * kTilesPerTask, std::min(share, tiling.reduced)), [&](Index begin, Index end) {
-    Worker worker(sweep, tiling);
-    std::vector<TileMemory> own_sums(splits > 1 ? 0 : summed);
-    for (Index task = begin; task < end; ++task) {
-      TileMemory* sums = splits > 1 ? &split_sums[task * summed] : own_sums.data();
-      const Index kept = task / splits;
-      const Index first = task % splits * share;
-      for (Index i = first; i < std::min(first + share, tiling.reduced); ++i) {
-        worker.run(tiling.tile(kept, i), loop, params, sums);
-      }
-      if (summed == 0 || splits > 1) continue;
-      write_sums(sweep, tiling, kept, sums);
-      std::fill_n(sums, summed, TileMemory{});
-    }
-  });
+  parallel_ranges(tasks, cdiv(2 * kTilesPerTask, std::min(share, tiling.reduced)),
+                  [&](Index begin, Index end) {
+                    Worker worker(sweep, tiling);
+                    std::vector<TileMemory> own_sums(splits > 1 ? 0 : summed);
+                    for (Index task = begin; task < end; ++task) {
+                      TileMemory* sums = splits > 1 ? &split_sums[task * summed] : own_sums.data();
+                      const Index kept = task / splits;
+                      const Index first = task % splits * share;
+                      for (Index i = first; i < std::min(first + share, tiling.reduced); ++i) {
+                        worker.run(tiling.tile(kept, i), loop, params, sums);
+                      }
+                      if (summed == 0 || splits > 1) continue;
+                      write_sums(sweep, tiling, kept, sums);
+                      std::fill_n(sums, summed, TileMemory{});
+                    }
+                  });
 
   for (Index kept = 0; splits > 1 && kept < tiling.kept; ++kept) {
     TileMemory* sums = &split_sums[kept * splits * summed];

@@ -2,28 +2,31 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
+#include <utility>
+
+#include "opsmith/host/layout.h"
 
 namespace opsmith::detail::pointwise {
-int knob(const char* name, int fallback) { const char* v = std::getenv(name); return v ? std::atoi(v) : fallback; }
 namespace {
 
 constexpr Index kThreadsToFill = 1 << 18;  // about what a large GPU holds at once
-#define kMaxSteps Index(knob("K_STEPS", 4))
-#define kMaxSummingSteps Index(knob("K_SUMSTEPS", 16))
+constexpr Index kMaxSteps = 4;
+constexpr Index kMaxSummingSteps = 16;
 constexpr Index kWarp = 32;
 
-Divider make_divider(std::uint64_t divisor) {
+template <class I>
+Divider<I> make_divider(Index number) {
+  const auto divisor = static_cast<std::uint64_t>(number);
   const int shift = std::bit_width(divisor - 1);
-  // 2^64 * (2^shift - divisor) / divisor + 1, by long division: MSVC has no 128-bit integer.
+  // 2^bits * (2^shift - divisor) / divisor + 1, by long division: MSVC has no 128-bit integer.
   std::uint64_t rest = (std::uint64_t{1} << shift) - divisor;
-  std::uint64_t quotient = 0;
-  for (int bit = 0; bit < 64; ++bit) {
+  I quotient = 0;
+  for (std::size_t bit = 0; bit < 8 * sizeof(I); ++bit) {
     rest <<= 1;
     quotient = quotient << 1 | (rest >= divisor);
     if (rest >= divisor) rest -= divisor;
   }
-  return {divisor, quotient + 1, shift};
+  return {static_cast<I>(divisor), quotient + 1, shift};
 }
 
 // Whether each pack along `dim` is one aligned run.
@@ -43,11 +46,7 @@ struct Packing {
 };
 
 Packing choose_packing(const Sweep& sweep, int pack_size) {
-  const Index total = [&] {
-    Index count = 1;
-    for (int dim = 0; dim < sweep.rank; ++dim) count *= sweep.sizes[dim];
-    return count;
-  }();
+  const Index total = numel(sweep.sizes);
   // An operand in another memory order is read along its own innermost dimension.
   for (int dim = 1; dim < sweep.rank; ++dim) {
     for (const Operand& operand : sweep.operands) {
@@ -64,7 +63,11 @@ Packing choose_packing(const Sweep& sweep, int pack_size) {
       std::all_of(sweep.operands.begin(), sweep.operands.end(), suits_vectors)) {
     return {0, true};
   }
-  return {static_cast<int>(std::max_element(sweep.sizes, sweep.sizes + sweep.rank) - sweep.sizes), false};
+  for (int dim = sweep.rank - 1; dim >= 0; --dim) {
+    if (sweep.sizes[dim] % pack_size == 0) return {dim, false};
+  }
+  return {static_cast<int>(std::max_element(sweep.sizes, sweep.sizes + sweep.rank) - sweep.sizes),
+          false};
 }
 
 // The outermost dimension with room for the steps, or else the longest.
@@ -78,18 +81,20 @@ int choose_walked_dim(const Sweep& sweep, const Index* sizes, Index steps) {
 }
 
 // Shapes the blocks, and returns how many of them share each sum.
-Index shape_blocks(Grid& grid) {
+template <class I>
+Index shape_blocks(Grid<I>& grid) {
   const Index kept = grid.kept_threads;
   const Index reduced = grid.reduced_threads;
   const Index room = grid.reduced_is_inner ? kBlockThreads : kBlockThreads / std::min(kept, kWarp);
-  const auto reduced_lanes = static_cast<Index>(std::min(
-      std::bit_ceil(static_cast<std::uint64_t>(reduced)), std::bit_floor(static_cast<std::uint64_t>(room))));
+  const auto reduced_lanes =
+      static_cast<Index>(std::min(std::bit_ceil(static_cast<std::uint64_t>(reduced)),
+                                  std::bit_floor(static_cast<std::uint64_t>(room))));
   const Index kept_lanes = std::min(kept, kBlockThreads / reduced_lanes);
   const Index kept_blocks = cdiv(kept, kept_lanes);
   const Index splits = cdiv(reduced, reduced_lanes);
   grid.threads_x = static_cast<unsigned>(grid.reduced_is_inner ? reduced_lanes : kept_lanes);
   grid.threads_y = static_cast<unsigned>(grid.reduced_is_inner ? kept_lanes : reduced_lanes);
-  grid.inner_blocks = static_cast<unsigned>(grid.reduced_is_inner ? splits : kept_blocks);
+  grid.inner_blocks = make_divider<std::uint32_t>(grid.reduced_is_inner ? splits : kept_blocks);
   // Past 2^31 blocks the launch fails with an error, rather than wrapping round.
   grid.blocks = static_cast<unsigned>(std::min<Index>(kept_blocks * splits, UINT32_MAX));
   return splits;
@@ -103,6 +108,12 @@ Access choose_access(const Sweep& sweep, const Operand& operand, Packing packing
   return vectors ? Access::vector : Access::strided;
 }
 
+// Vectors are counted whole, so that 32-bit offsets reach through 64 GiB.
+Index offset_unit(const Operand& operand, Access access, int pack_size) {
+  const Index size = size_of(operand.dtype);
+  return access == Access::vector ? std::min<Index>(16, size * pack_size) : size;
+}
+
 // Where a block leaves its partial sums: one of `splits` gradients in the compute type.
 Operand partial_sums(Operand gradient, Index splits, Host& host) {
   const DType dtype = compute_dtype(gradient.dtype);
@@ -114,14 +125,37 @@ Operand partial_sums(Operand gradient, Index splits, Host& host) {
 
 }  // namespace
 
-bool is_flat(const Sweep& sweep, int pack_size) {
-  const auto flat = [&](const Operand& operand) {
-    return !operand.data || has_vectors(sweep, operand, 0, pack_size);
+bool is_regular(const Sweep& sweep, int pack_size) {
+  constexpr Index limit = Index{1} << 30;  // leaves room for a last step, and for idle threads
+  const Packing packing = choose_packing(sweep, pack_size);
+  const auto in_reach = [&](const Operand& operand) {
+    Index last = 0;
+    for (int dim = 0; dim < sweep.rank; ++dim)
+      last += (sweep.sizes[dim] - 1) * operand.strides[dim];
+    const Access access = choose_access(sweep, operand, packing, pack_size);
+    return last / offset_unit(operand, access, pack_size) < 2 * limit;
   };
-  return sweep.rank == 1 && std::all_of(sweep.operands.begin(), sweep.operands.end(), flat) && knob("K_FLAT", 1);
+  return sweep.sizes[packing.dim] % pack_size == 0 && numel(sweep.sizes) / pack_size < limit &&
+         std::all_of(sweep.operands.begin(), sweep.operands.end(), in_reach);
 }
 
-Walk plan_walk(const Sweep& sweep, int pack_size, Host& host) {
+std::optional<Sweep> cut_tail(Sweep& sweep, int pack_size) {
+  const Index rest = sweep.sizes[0] % pack_size;
+  if (sweep.rank > 1 || sweep.reduced || rest == 0 || sweep.sizes[0] < 16 * kThreadsToFill)
+    return {};
+  Sweep tail = sweep;
+  tail.sizes[0] = rest;
+  sweep.sizes[0] -= rest;
+  for (Operand& operand : tail.operands) {
+    operand.data += sweep.sizes[0] * operand.strides[0];
+    operand.numel = std::min(operand.numel, rest);
+  }
+  for (Operand& operand : sweep.operands) operand.numel = std::min(operand.numel, sweep.sizes[0]);
+  return tail;
+}
+
+template <class I>
+Walk<I> plan_walk(const Sweep& sweep, int pack_size, Host& host, std::vector<PartialSum>& sums) {
   // Threads along each dimension, and the elements from one thread to the next.
   Index threads[kMaxRank];
   Index spacing[kMaxRank];
@@ -133,57 +167,64 @@ Walk plan_walk(const Sweep& sweep, int pack_size, Host& host) {
   const Index pack_spacing = packing.adjacent ? 1 : threads[packing.dim];
   if (packing.adjacent) spacing[packing.dim] = pack_size;
 
-  Index packs = 1;
-  for (int dim = 0; dim < sweep.rank; ++dim) packs *= threads[dim];
-  const Index steps =
-      std::clamp<Index>(packs / kThreadsToFill, 1, sweep.reduced ? kMaxSummingSteps : kMaxSteps);
+  const bool flat = sweep.rank == 1 && packing.adjacent;  // a thread finds its place at no cost
+  const Index most = sweep.reduced ? kMaxSummingSteps : flat ? 1 : kMaxSteps;
+  const Index steps = std::clamp<Index>(numel(threads) / kThreadsToFill, 1, most);
   const int walked = choose_walked_dim(sweep, threads, steps);
-  const Index step_end = threads[walked] * spacing[walked];
-  threads[walked] = cdiv(threads[walked], steps);
 
-  Grid grid{.rank = sweep.rank, .kept_threads = 1, .reduced_threads = 1};
-  grid.pack_end = sweep.sizes[packing.dim];
-  grid.step_end = step_end;
+  Grid<I> grid{.rank = sweep.rank, .kept_threads = 1, .reduced_threads = 1};
+  grid.pack_end = static_cast<I>(sweep.sizes[packing.dim]);
+  grid.step_end = static_cast<I>(threads[walked]);
+  threads[walked] = cdiv(threads[walked], steps);
   grid.reduced_is_inner = sweep.is_reduced(0);
   grid.pack_is_reduced = sweep.is_reduced(packing.dim);
   grid.present = sweep.present();
-  grid.prefetch = knob("K_PREFETCH", 1);
   int dims[kMaxRank];  // the kept ones, then the reduced ones
   int placed = 0;
   for (bool reduced : {false, true}) {
     grid.kept_rank = placed;
     for (int dim = 0; dim < sweep.rank; ++dim) {
       if (sweep.is_reduced(dim) != reduced) continue;
-      (reduced ? grid.reduced_threads : grid.kept_threads) *= threads[dim];
-      grid.sizes[placed] = make_divider(threads[dim]);
+      (reduced ? grid.reduced_threads : grid.kept_threads) *= static_cast<I>(threads[dim]);
+      grid.sizes[placed] = make_divider<I>(threads[dim]);
       dims[placed++] = dim;
     }
   }
   const Index splits = shape_blocks(grid);
 
-  const auto track_of = [&](const Operand& operand) {
-    Track track{.origin = operand.data, .dtype = operand.dtype};
-    track.pack_stride = operand.strides[packing.dim] * pack_spacing;
-    track.step_stride = operand.strides[walked] * spacing[walked] * threads[walked];
-    track.split_stride = operand.numel * size_of(operand.dtype);
-    for (int i = 0; i < sweep.rank; ++i) track.strides[i] = operand.strides[dims[i]] * spacing[dims[i]];
-    track.access = choose_access(sweep, operand, packing, pack_size);
+  const auto track_of = [&](const Operand& operand, Index unit) {
+    const auto in_units = [unit](Index bytes) { return static_cast<I>(bytes / unit); };
+    Track<I> track{.origin = operand.data, .unit = static_cast<I>(unit), .dtype = operand.dtype};
+    track.pack_stride = in_units(operand.strides[packing.dim] * pack_spacing);
+    track.step_stride = in_units(operand.strides[walked] * spacing[walked] * threads[walked]);
+    track.numel = static_cast<I>(operand.numel);
+    for (int i = 0; i < sweep.rank; ++i)
+      track.strides[i] = in_units(operand.strides[dims[i]] * spacing[dims[i]]);
     return track;
   };
-  const auto position_along = [&](int dim) {
+  const auto position_along = [&](int dim, Index unit) {
     Operand position;
     position.strides[dim] = 1;
-    return track_of(position);
+    return track_of(position, unit);
   };
-  grid.pack = position_along(packing.dim);
-  grid.step = position_along(walked);
+  grid.pack = position_along(packing.dim, 1);
+  grid.step = position_along(walked, spacing[walked]);
 
-  Walk walk{grid, {}, splits};
-  for (const Operand& operand : sweep.operands) {
-    const bool split = operand.summed && splits > 1;
-    walk.tracks.push_back(track_of(split ? partial_sums(operand, splits, host) : operand));
+  Walk<I> walk{grid};
+  walk.tracks.reserve(sweep.operands.size());
+  for (Operand operand : sweep.operands) {
+    if (operand.summed && splits > 1) {
+      const Operand gradient = std::exchange(operand, partial_sums(operand, splits, host));
+      sums.push_back({operand.data, splits, gradient});
+    }
+    const Access access = choose_access(sweep, operand, packing, pack_size);
+    const Index unit = sizeof(I) == 4 ? offset_unit(operand, access, pack_size) : 1;
+    walk.tracks.emplace_back(track_of(operand, unit)).access = access;
   }
   return walk;
 }
+
+template Walk<std::uint32_t> plan_walk(const Sweep&, int, Host&, std::vector<PartialSum>&);
+template Walk<std::uint64_t> plan_walk(const Sweep&, int, Host&, std::vector<PartialSum>&);
 
 }  // namespace opsmith::detail::pointwise

@@ -6,66 +6,80 @@
 // kernel sums the blocks. The order is fixed, so the bits are the same on every run.
 #pragma once
 
+#include <optional>
+
 #include "opsmith/pointwise/sweep.h"
 
 namespace opsmith::detail::pointwise {
 
 constexpr int kBlockThreads = 256;
 
-enum class Access : std::uint8_t { none, vector, repeated, strided, summed };
+enum class Access { none, vector, repeated, strided, summed };
 
-// Divides by a multiplication and a shift, for numerators below 2^63.
+// Divides by a multiplication and a shift, for numerators with the top bit clear.
+template <class I>
 struct Divider {
-  std::uint64_t divisor;
-  std::uint64_t multiplier;
+  I divisor;
+  I multiplier;
   int shift;
 };
 
-// What a thread tracks: an operand's address, or its own position along a dimension.
+// What a thread tracks: its offset in an operand, or its own position along a dimension.
+template <class I>
 struct Track {
   char* origin;
-  Index pack_stride;
-  Index step_stride;
-  Index split_stride;  // between the partial sums of two blocks
-  Index strides[kMaxRank];
+  I unit;  // the bytes that an offset of 1 stands for
+  I pack_stride;
+  I step_stride;
+  I numel;  // of a summed gradient, and so of each block's partial sums
+  I strides[kMaxRank];
   DType dtype;
   Access access;
 };
 
+template <class I>
 struct Grid {
   int kept_rank;  // the kept dimensions come first
   int rank;
-  Divider sizes[kMaxRank];
-  Index kept_threads;
-  Index reduced_threads;
-  Track pack;  // the position along the pack's dimension
-  Track step;  // the position along the walked dimension
-  Index pack_end;
-  Index step_end;
+  Divider<I> sizes[kMaxRank];
+  I kept_threads;
+  I reduced_threads;
+  Track<I> pack;  // the position along the pack's dimension
+  Track<I> step;  // the position along the walked dimension
+  I pack_end;
+  I step_end;
   unsigned blocks;
-  unsigned inner_blocks;  // along threadIdx.x
+  Divider<std::uint32_t> inner_blocks;  // along threadIdx.x
   unsigned threads_x;
   unsigned threads_y;
   bool reduced_is_inner;  // threadIdx.x runs along the reduced dimensions
   bool pack_is_reduced;
-  int prefetch;
   std::uint64_t present;
 };
 
+template <class I>
 struct Walk {
-  Grid grid;
-  std::vector<Track> tracks;
-  Index splits;  // the blocks that share each sum
+  Grid<I> grid;
+  std::vector<Track<I>> tracks;
 };
 
-// Whether every operand is one aligned, unbroken run.
-bool is_flat(const Sweep& sweep, int pack_size);
+// A sum that the blocks of a walk leave in parts.
+struct PartialSum {
+  const void* parts;
+  Index splits;
+  Operand gradient;
+};
 
-Walk plan_walk(const Sweep& sweep, int pack_size, Host& host);
+// Whether the sweep divides into whole packs, and every offset fits in 32 bits.
+bool is_regular(const Sweep& sweep, int pack_size);
 
-// Adds up the partial sums of a walk's blocks, if it has any, into its gradients.
-void finish_sums(const Sweep& sweep, const Walk& walk, const Launch& launch);
+// Cuts off the end of a long, flat sweep that is not a whole number of packs.
+std::optional<Sweep> cut_tail(Sweep& sweep, int pack_size);
 
-int knob(const char* name, int fallback);
+// I is std::uint32_t for a regular sweep, and std::uint64_t for any.
+template <class I>
+Walk<I> plan_walk(const Sweep& sweep, int pack_size, Host& host, std::vector<PartialSum>& sums);
+
+void finish_sum(const PartialSum& sum, const Launch& launch);
 
 }  // namespace opsmith::detail::pointwise

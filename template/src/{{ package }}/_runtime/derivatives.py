@@ -44,7 +44,9 @@ class FirstOrder:
         pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
         return self.split([other if tensor is None else tensor for tensor, other in pairs])
 
-    def curvature(self, ctx: Any, arguments: Sequence[Any], grads: Results, dots: Results) -> Results:
+    def curvature(
+        self, ctx: Any, arguments: Sequence[Any], grads: Results, dots: Results
+    ) -> Results:
         """The gradient of gᵀJt with respect to each of the op's arguments."""
         needs = self.op.of_inputs(ctx.needs_input_grad)
         if not (any(needs) and any_given(grads) and any_given(dots)):

@@ -45,7 +45,7 @@ def broadcast_stride(tensor: Tensor, dim: int, rank: int) -> int:
 
 
 def stride_order(rank: int, tensors: Sequence[Tensor]) -> Order:
-    """The order of a built-in op's result: the first tensor to tell two dimensions apart decides."""
+    """As in built-in ops, the first tensor to tell two dimensions apart decides their order."""
 
     def compare(a: int, b: int) -> int:
         for tensor in tensors:

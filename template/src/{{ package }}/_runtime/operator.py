@@ -18,7 +18,7 @@ class OpFunction(torch.autograd.Function):
 
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
-        """Goes through the dispatcher, for defaults, autocast and torch.func. A subclass does not."""
+        """Goes through the dispatcher, for defaults, autocast and torch.func. Subclasses don't."""
         if "op" not in vars(cls):
             return super().apply(*args, **kwargs)
         keywords = cls.op.forward.names[cls.op.forward.positional :]

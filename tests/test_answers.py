@@ -1,0 +1,77 @@
+"""Bad answers stop Copier before it writes anything. Odd but clear ones are understood."""
+
+import re
+import tomllib
+
+import pytest
+import yaml
+
+from rendering import render
+
+X = "(Tensor x)"
+
+
+@pytest.mark.parametrize(
+    ("answers", "message"),
+    [
+        ({"op_name": "MyOp"}, "op_name: 'MyOp' is not a valid name"),
+        ({"op_name": "lambda"}, "op_name: 'lambda' is a keyword of Python"),
+        ({"layuot": "NHWC"}, "layuot: there is no such answer"),
+        ({"layout": "NWHC"}, "layout: 'NWHC' is not a choice"),
+        ({"layout": "auto", "kernel": "contiguous"}, "layout: a contiguous kernel needs a fixed"),
+        ({"arity": 17}, "arity: '17' is not a number of tensors"),
+        ({"arity": 2, "signature": X}, "arity: 2 contradicts the signature"),
+        ({"signature": "Tensor x"}, "signature: 'Tensor x' is not a schema"),
+        ({"signature": "(Tensor x, str mode)"}, "'str mode' is not a supported argument"),
+        ({"signature": "(Tensor(a!) x)"}, "'Tensor(a!) x' is not a supported argument"),
+        ({"signature": "(Tensor x) -> int"}, "'int' is not a supported return"),
+        ({"signature": "(Tensor x, int n=None)"}, "Write int? to allow None"),
+        ({"signature": "(Tensor x, int[2] s=[1])"}, "'[1]' cannot be the default of int[2] s"),
+        ({"signature": "(Tensor x, int x)"}, "two things would both be called 'x'"),
+        ({"signature": "(Tensor x, Tensor grad_x)"}, "two things would both be called 'grad_x'"),
+        ({"signature": "(Tensor x, float new)"}, "'new' is a keyword of C++"),
+        ({"signature": "(Tensor x, bool train)"}, "'train' would hide a method"),
+        ({"signature": "(Tensor? x)"}, "every tensor is optional"),
+        ({"signature": X, "tensors": {"y": "bool"}}, "the signature has no tensor 'y'"),
+        ({"signature": X, "tensors": {"x": "float"}}, "'float' is not an element type"),
+        ({"signature": X, "tensors": {"x": "real[N]"}}, "broadcast and have no shape"),
+        ({"dtypes": ["int8"]}, "dtypes: 'int8' is not a choice"),
+        ({"package_name": "json"}, "package_name: 'json' would hide a module"),
+        ({"more_ops": {"f_backward": {}}}, "two things would both be called 'f_backward'"),
+        ({"more_ops": {"g": {"arty": 2}}}, "more_ops.g.arty: there is no such answer"),
+    ],
+)
+def test_refusal(template, tmp_path, answers, message):
+    with pytest.raises(Exception, match=re.escape(message)):
+        render(template, tmp_path, {"op_name": "f", **answers})
+    assert not list(tmp_path.iterdir())
+
+
+def glue(repo):
+    files = [*repo.glob("csrc/ops/*/*"), *repo.glob("src/*/_ops/*")]
+    return {path.relative_to(repo): path.read_text() for path in files}
+
+
+def test_loose_spellings_render_the_same_glue(template, tmp_path):
+    clean = {"op_name": "f", "signature": X, "layout": "NHWC", "dtypes": ["float32"]}
+    loose = {"op_name": " f ", "signature": "f( Tensor x )", "layout": "nhwc ", "dtypes": "float32"}
+    assert glue(render(template, tmp_path / "a", clean)) == glue(
+        render(template, tmp_path / "b", loose)
+    )
+
+
+def test_stored_answers_render_the_same_glue(template, tmp_path):
+    first = render(
+        template, tmp_path / "a", {"op_name": "f", "arity": "3", "more_ops": {"g": None}}
+    )
+    stored = yaml.safe_load((first / "answers.yml").read_bytes())
+    assert glue(first) == glue(render(template, tmp_path / "b", stored))
+
+
+def test_free_text_stays_text(template, tmp_path):
+    text = 'Zoë\'s "op" \\n {{ 1 + 1 }} {% raw %} 😀'
+    render(template, tmp_path, {"op_name": "f", "description": text, "author": text})
+    project = tomllib.loads((tmp_path / "pyproject.toml").read_text())["project"]
+    assert project["description"] == project["authors"][0]["name"] == text
+    assert yaml.safe_load((tmp_path / "answers.yml").read_bytes())["description"] == text
+    assert text in (tmp_path / "README.md").read_text()

@@ -1,0 +1,57 @@
+"""A new user's path: copy, `make test`, write the maths, and a machine without nvcc."""
+
+import os
+import site
+import sys
+
+import pytest
+
+from rendering import TOOLS, build, render, run
+
+pytestmark = pytest.mark.builds
+
+
+def environment_with_torch(folder):
+    """A new virtual environment that borrows this one's packages, so nothing is downloaded."""
+    run(sys.executable, "-m", "venv", folder)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    return os.pathsep.join([str(folder / "bin"), str(TOOLS), os.environ["PATH"]])
+
+
+def replace(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_copy_test_and_edit(template, tmp_path):
+    path, repo = environment_with_torch(tmp_path / "env"), tmp_path / "blend"
+    answers = ["op_name=blend", "arity=3", "layout=NHWC", "kernel=contiguous"]
+    run("copier", "copy", "--defaults", *(f"--data={answer}" for answer in answers), template, repo)
+    assert " passed" in run("make", "test", cwd=repo, PATH=path)
+
+    kernel, reference = repo / "ops/blend/kernel.h", repo / "ops/blend/reference.py"
+    replace(kernel, "sin(op.x0 + 2 * op.x1 + 3 * op.x2)", "lerp(op.x0, op.x1, sigmoid(op.x2))")
+    # Importing the editable install rebuilds it.
+    script = "import torch, blend_ops; print(blend_ops.blend(*torch.tensor([2.0, 4.0, 0.0])))"
+    assert "tensor(3.)" in run(tmp_path / "env/bin/python", "-c", script, cwd=repo, PATH=path)
+    with pytest.raises(AssertionError, match="out is wrong in"):
+        run("make", "test", "ARGS=-x", cwd=repo, PATH=path)
+    replace(reference, "torch.sin(x0 + 2 * x1 + 3 * x2)", "x0 + (x1 - x0) * torch.sigmoid(x2)")
+    assert " passed" in run("make", "test", cwd=repo, PATH=path)
+    with pytest.raises(AssertionError, match="no GPU is available"):
+        run("make", "test", "ARGS=-x --require-cuda", cwd=repo, PATH=path, CUDA_VISIBLE_DEVICES="")
+    bench = run("make", "bench", "ARGS=--smallest --peers eager", cwd=repo, PATH=path)
+    assert "of copy_" in bench
+
+
+def test_a_build_without_cuda_says_so(template, tmp_path):
+    repo = render(template, tmp_path, {"op_name": "plain", "dtypes": "float32"})
+    assert "Building for the CPU only" in build(repo, OPSMITH_CUDA="0")
+    script = """if True:
+        import torch, plain_ops
+        cuda = torch._C.DispatchKeySet(torch._C.DispatchKey.CUDA)
+        torch.ops.plain_ops.plain.default.redispatch(cuda, torch.ones(1))
+    """
+    with pytest.raises(AssertionError, match="plain: plain_ops was built without CUDA"):
+        run(sys.executable, "-c", script, cwd=repo, PYTHONPATH="site")
