@@ -17,6 +17,24 @@ _exclude:
   # An update deletes what the old template rendered and the new one does not, even if skipped.
   # Hiding ops/ from its rendering of the old template keeps a renamed op's files.
   - "{% if _copier_operation == 'update' and '_commit' in _copier_conf.data %}/ops/**{% endif %}"
+  # A repo gets only the parts of the runtime that its ops use.
+  - |
+    {% set patterns = ops | map(attribute="pattern") | unique | list %}
+    {% if "pointwise" not in patterns %}
+    /csrc/opsmith/pointwise
+    {% endif %}
+    {% if "gather" not in patterns and "scatter" not in patterns %}
+    /csrc/opsmith/derived
+    {% endif %}
+    {% if patterns == ["custom"] %}
+    /csrc/opsmith/math
+    {% elif patterns == ["pointwise"] %}
+    /csrc/opsmith/custom
+    /csrc/opsmith/shaped
+    {% endif %}
+    {% if not ops | selectattr("aten") | list %}
+    /csrc/opsmith/custom/aten.h
+    {% endif %}
 
 _message_after_copy: |
 
@@ -25,7 +43,7 @@ _message_after_copy: |
       cd {{ _copier_conf.dst_path }}
       make test
 
-  Then write its maths in ops/{{ op_name | trim }}/kernel.h and ops/{{ op_name | trim }}/reference.py.
+  Then write its maths in ops/{{ op_name | trim }}/, in C++ and in reference.py.
 
 # Copier silently replaces a stored answer that fails its validator or is not among its choices.
 # So choices are offered only where there is no answer yet, validators only help at a prompt, and
@@ -44,7 +62,10 @@ pattern:
   default: pointwise
   choices: |
     {% if pattern is defined %}[]{% else %}
-    "pointwise: one scalar function; derivatives are derived": pointwise
+    "pointwise: one scalar function": pointwise
+    "gather: the terms that sum to one output element": gather
+    "scatter: the terms that one input element adds to the output": scatter
+    "custom: forward and backward kernels, by hand": custom
     {% endif %}
 
 signature:
@@ -92,6 +113,26 @@ tensors:
   ask: false
   default: {}
 
+sizes:
+  type: yaml
+  ask: false
+  default: {}
+
+requires:
+  type: yaml
+  ask: false
+  default: []
+
+over:
+  type: str
+  ask: false
+  default: ""
+
+aten:
+  type: yaml  # as a bool, any typo would be true
+  ask: false
+  default: false
+
 dtypes:
   type: yaml
   ask: false
@@ -137,7 +178,8 @@ ops:
     {{ parse_project(
       op_name,
       dict(pattern=pattern, signature=signature, arity=arity, kernel=kernel, layout=layout,
-           tensors=tensors, dtypes=dtypes, autocast=autocast),
+           tensors=tensors, sizes=sizes, requires=requires, over=over, dtypes=dtypes,
+           autocast=autocast, aten=aten),
       more_ops, package_name, _copier_conf.data) }}
 
 package:

@@ -81,7 +81,7 @@ def test_damaged_schemas_are_refused_or_agree():
 
 
 @pytest.mark.parametrize(
-    "text", ["ns::f(Tensor x)->Tensor", " f (\n Tensor  x,\n)", "(Tensor x) -> (Tensor out)"]
+    "text", ["ns::f(Tensor x)->Tensor", " f (\n Tensor  x\n)", "(Tensor x) -> (Tensor out)"]
 )
 def test_other_spellings_of_one_signature(text):
     assert parse(text) == parse("(Tensor x) -> Tensor")

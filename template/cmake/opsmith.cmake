@@ -16,12 +16,19 @@ include(cmake/cuda.cmake)
 
 include_directories(. csrc)
 link_libraries(torch_stable)
-add_compile_definitions(TORCH_TARGET_VERSION=0x020a000000000000) # the stable ABI of torch 2.10
+# The stable ABI of torch 2.10, for all but ATen code.
+add_compile_definitions(
+  "$<$<NOT:$<BOOL:$<TARGET_PROPERTY:USES_ATEN>>>:TORCH_TARGET_VERSION=0x020a000000000000>")
 add_compile_options(
   # These let loops with branches and maths calls vectorise. Unlike fast-math, they change no value.
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>:-fno-math-errno;-fno-trapping-math>"
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=vect-epilogues-nomask=0>"
+  # A mistake in a kernel would otherwise be reported once for each dtype and derivative.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fmax-errors=1;-ftemplate-backtrace-limit=2>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--ftemplate-backtrace-limit=2;-Xcudafe=--error_limit=1>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--extended-lambda>")
+# Index checks on the GPU are asserts.
+string(REGEX REPLACE "[-/]DNDEBUG" "" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 
 # Bindings are compiled once, for both libraries.
 add_library(cpu MODULE csrc/ops/library.cpp)
@@ -29,6 +36,7 @@ set(libraries cpu)
 if(OPSMITH_WITH_CUDA)
   add_library(cuda MODULE csrc/ops/library.cpp)
   target_compile_definitions(cuda PRIVATE USE_CUDA)
+  target_include_directories(cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
   list(APPEND libraries cuda)
 endif()
 add_library(bindings OBJECT csrc/opsmith/host/call.cpp csrc/opsmith/host/layout.cpp
@@ -56,13 +64,50 @@ function(opsmith_add_sources)
   endif()
 endfunction()
 
-function(opsmith_add_op name)
+# ATen code serves both libraries, and ties them to this torch, which import then checks.
+function(opsmith_add_aten source)
+  if(NOT TARGET aten)
+    add_library(aten OBJECT)
+    set_target_properties(aten PROPERTIES USES_ATEN ON)
+    foreach(library IN LISTS libraries)
+      target_link_libraries(${library} PRIVATE aten)
+    endforeach()
+    file(STRINGS "${TORCH_DIR}/version.py" version REGEX "^__version__")
+    string(REGEX MATCH "[0-9][^+'\"]*" version "${version}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${TORCH_DIR}/version.py")
+    file(WRITE "${PROJECT_BINARY_DIR}/_torch_version.txt" "${version}")
+    install(FILES "${PROJECT_BINARY_DIR}/_torch_version.txt" DESTINATION ${PROJECT_NAME})
+  endif()
+  target_sources(aten PRIVATE ${source})
+endfunction()
+
+# opsmith_add_op(<name> <pattern> [ATEN])
+function(opsmith_add_op name pattern)
   set(glue csrc/ops/${name})
-  set(runtime csrc/opsmith/pointwise)
   opsmith_add_sources(BINDINGS ${glue}/binding.cpp CPU ${glue}/cpu.cpp CUDA ${glue}/cuda.cu)
-  opsmith_add_sources(BINDINGS ${runtime}/call.cpp ${runtime}/sweep.cpp CPU ${runtime}/tiles.cpp
-                      CUDA ${runtime}/walk.cpp ${runtime}/finish.cu)
-  # So that kernel.h finds "arguments.h" whatever its op is called.
-  set_source_files_properties(${glue}/cpu.cpp ${glue}/cuda.cu
+  if(pattern STREQUAL "pointwise")
+    set(runtime csrc/opsmith/pointwise)
+    opsmith_add_sources(BINDINGS ${runtime}/call.cpp ${runtime}/sweep.cpp CPU ${runtime}/tiles.cpp
+                        CUDA ${runtime}/walk.cpp ${runtime}/finish.cu)
+  else()
+    set(zero csrc/opsmith/custom/zero.cpp)
+    opsmith_add_sources(BINDINGS csrc/opsmith/shaped/call.cpp CPU ${zero} CUDA ${zero})
+  endif()
+  if("ATEN" IN_LIST ARGN)
+    opsmith_add_aten(${glue}/aten.cpp)
+  endif()
+
+  # So that the user's files find "arguments.h" whatever their op is called.
+  set_source_files_properties(${glue}/cpu.cpp ${glue}/cuda.cu ${glue}/aten.cpp
                               PROPERTIES INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/${glue}")
+  # Adding or removing one of these files configures the build again.
+  file(GLOB own CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/ops/${name}"
+       ops/${name}/cpu.cpp ops/${name}/cuda.cu ops/${name}/derivatives.py)
+  foreach(file IN LISTS own)
+    if(file STREQUAL "derivatives.py")
+      install(FILES ops/${name}/${file} DESTINATION ${PROJECT_NAME} RENAME _${name}_derivatives.py)
+    else()
+      set_source_files_properties(${glue}/${file} PROPERTIES COMPILE_DEFINITIONS OPSMITH_HAS_OWN_SOURCE)
+    endif()
+  endforeach()
 endfunction()

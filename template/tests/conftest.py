@@ -11,13 +11,23 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
+    if (
+        metafunc.cls is not None
+        and load_subject(metafunc.cls.package, metafunc.cls.name).has_fast_path
+    ):
+        metafunc.parametrize("fast_paths", ["1", "0"], ids=["fast", "derived"], indirect=True)
     if "dtype" in metafunc.fixturenames and metafunc.cls is not None:
         dtypes = load_subject(metafunc.cls.package, metafunc.cls.name).op.dtypes
         metafunc.parametrize("dtype", dtypes, ids=lambda dtype: str(dtype).removeprefix("torch."))
 
 
 @pytest.fixture
-def subject(request):
+def fast_paths(request, monkeypatch):
+    monkeypatch.setenv("OPSMITH_FAST_PATHS", getattr(request, "param", "1"))
+
+
+@pytest.fixture
+def subject(request, fast_paths):
     return load_subject(request.cls.package, request.cls.name)
 
 

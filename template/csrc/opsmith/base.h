@@ -16,6 +16,13 @@
 #define OP_UNROLL
 #endif
 
+// Keeps an error path out of the loops that may take it.
+#if defined(__GNUC__)
+#define OP_COLD __attribute__((noinline, cold))
+#else
+#define OP_COLD __declspec(noinline)
+#endif
+
 namespace opsmith {
 
 using Index = std::int64_t;

@@ -61,15 +61,24 @@ struct TensorSpec {
   Layout layout;
   bool differentiable = false;
   bool optional = false;
+  // The rest is for tensors with a declared shape.
+  const char* shape = "";
+  int rank = 0;           // without the batch dimensions
+  bool batched = false;   // its shape starts with ...
+  bool gathered = false;  // an output of which each thread computes one element
+
+  constexpr int kernel_rank() const { return rank + batched; }
 };
 
 struct Declaration {
+  const char* package;
   const char* name;
   const TensorSpec* tensors;  // inputs, then outputs
   int inputs;
   int outputs;
   DTypeSet dtypes;
   bool contiguous;
+  bool aten = false;
 };
 
 }  // namespace opsmith::detail

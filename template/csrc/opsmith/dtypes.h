@@ -9,6 +9,8 @@
 #include <torch/headeronly/util/Half.h>
 #endif
 
+#include <tuple>
+
 #include "opsmith/declaration.h"
 
 namespace opsmith {
@@ -26,6 +28,11 @@ template <class T>
 using Acc = std::conditional_t<std::is_same_v<std::remove_const_t<T>, double>, double, float>;
 
 namespace detail {
+
+template <DType D>
+using Stored =
+    std::tuple_element_t<static_cast<int>(D),
+                         std::tuple<Half, BFloat16, float, double, std::int32_t, Index, bool>>;
 
 // Calls body(T{}), for the type T in which `dtype` stores a value that is computed as a Lane.
 template <class Lane, class Body>

@@ -18,6 +18,13 @@ struct Buffer {
   int rank = 0;
   const Index* sizes = nullptr;
   const Index* strides = nullptr;
+  void* handle = nullptr;  // the tensor itself
+
+  Index numel() const {
+    Index count = 1;
+    for (int dim = 0; dim < rank; ++dim) count *= sizes[dim];
+    return count;
+  }
 };
 
 // The services of the call in progress.
@@ -27,6 +34,13 @@ class Host {
   virtual void* scratch(Index bytes) = 0;
   // Raises a RuntimeError that starts with the op's name.
   [[noreturn]] virtual void fail(const std::string& message) const = 0;
+  // Raises or warns if torch is set to use deterministic algorithms.
+  virtual void nondeterministic() const = 0;
+  // A declared tensor's shape as the kernel indexes it, and whether it is kept channels-last.
+  virtual std::vector<Index> kernel_shape(int tensor) const = 0;
+  virtual bool is_channels_last(int tensor) const = 0;
+  // Takes ownership of a tensor that ATen code made, as the pass's result at that position.
+  virtual void adopt(int result, void* handle) = 0;
 
  protected:
   ~Host() = default;

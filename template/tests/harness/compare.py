@@ -50,15 +50,21 @@ def _largest(x):
     return x.abs().nan_to_num(0, 0, 0).max().item() if x.numel() else 0.0
 
 
-def mismatch(actual, exact, rough, dtype, nan_is_free=False):
-    """Describes how `actual` is wrong, if it is. `rough` is the reference in lower precision."""
+def mismatch(actual, exact, rough, dtype, terms, nan_is_free):
+    """Describes how `actual` is wrong, if it is.
+
+    `rough` is the reference in lower precision, and `terms` how many values an element may sum.
+    """
     if actual.shape != exact.shape:
         return f"has shape {list(actual.shape)}, not {list(exact.shape)}"
     got, exact = actual.cpu().double(), exact.double()
     right = got == exact
     if actual.is_floating_point():
         # The error of float32 shows how the op magnifies rounding on these inputs.
-        noise = 8 * _largest(rough.double() - exact) + 2**-19 * _largest(exact)
+        # That of a running sum grows a little faster than the root of its length.
+        noise = 8 * _largest(rough.double() - exact) + 2**-23 * max(16, terms**0.6) * _largest(
+            exact
+        )
         noise *= 2**-24 if dtype == torch.float64 else 1
         stored = torch.finfo(actual.dtype)
         right |= (got - exact).abs() <= noise + stored.eps * (
@@ -91,10 +97,15 @@ def check(subject, run, arguments, dtype, context="", function=None):
     actual = run(function or subject.function, lambda values: values)
     exact = run(subject.reference, lambda values: on_cpu(values, torch.float64))
     rough = run(subject.reference, lambda values: on_cpu(values, torch.float32))
+    if subject.op.aten and dtype != torch.float64:
+        # ATen's own kernels set the standard here, and they round more often.
+        rough = on_cpu(run(subject.reference, lambda values: values), torch.float64)
     outputs = [spec.name for spec in subject.op.returns]
+    tensors = [x for x in (*arguments.values(), *actual.values()) if isinstance(x, torch.Tensor)]
     for name, value in actual.items():
+        terms = max(x.numel() for x in tensors) / max(value.numel(), 1)
         # The unchosen side of a where() gives PyTorch a NaN gradient, but not the op.
-        if problem := mismatch(value, exact[name], rough[name], dtype, name not in outputs):
+        if problem := mismatch(value, exact[name], rough[name], dtype, terms, name not in outputs):
             call = f"{subject.op.name}({describe(arguments)})"
             pytest.fail(
                 f"{name} {problem}\n{context}\nin {call}".replace("\n\n", "\n"), pytrace=False

@@ -14,6 +14,10 @@ def shapes(subject, case):
     return {name: case.get(name, first) for name in names}
 
 
+def keys(subject):
+    return set()
+
+
 def _all(subject, shape):
     return {spec.name: shape for spec in subject.op.inputs}
 

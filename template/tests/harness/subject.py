@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import torch
 
-from . import pointwise_cases
+from . import pointwise_cases, shaped_cases
 from .scalars import scalar_values
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -19,13 +19,14 @@ def as_tuple(result):
 
 
 def random_tensor(shape, spec):
+    """Normal values, or whole numbers from 0 to 3."""
     if spec.is_floating:
         return torch.randn(shape, dtype=torch.float64)
     return torch.randint(0, 2 if spec.element == "bool" else 4, shape)
 
 
 class Subject:
-    """A case is a dict: a shape or None for a tensor's name, and a value for a scalar's."""
+    """A case is a dict of scalars, of None for absent tensors, and of sizes or pointwise shapes."""
 
     def __init__(self, package, name):
         module = importlib.import_module(f"{package}._ops._{name}")
@@ -40,27 +41,47 @@ class Subject:
         self.scalars = scalar_values(self.schema, varied=False)
         self._user = runpy.run_path(str(ROOT / "ops" / name / "reference.py"))
         self.plain_reference = self._user["reference"]
+        self.own_cases = self._user.get("CASES", [])
+        self._defaults = pointwise_cases if self.op.pattern == "pointwise" else shaped_cases
+        self._sizes = importlib.import_module(f"{package}._runtime.shaped").Sizes
+        own_sources = any((ROOT / "ops" / name / file).exists() for file in ("cpu.cpp", "cuda.cu"))
+        self.has_fast_path = own_sources and self.op.pattern in ("gather", "scatter")
 
     @functools.cached_property
     def cases(self):
         """The first is small and ordinary: the slow checks use it."""
-        return [*pointwise_cases.test_cases(self), *self._user.get("CASES", [])]
+        return [*self._defaults.test_cases(self), *self.own_cases]
 
     @property
     def layout_cases(self):
-        return pointwise_cases.layout_cases(self)
+        return self._defaults.layout_cases(self)
 
     @property
     def benchmarks(self):
-        return self._user.get("BENCHMARKS") or pointwise_cases.benchmark_cases(self)
+        return self._user.get("BENCHMARKS") or self._defaults.benchmark_cases(self)
+
+    def scalars_of(self, case):
+        """Every scalar argument, with an int for an `int[N]` repeated as the dispatcher does."""
+        values = {name: case.get(name, default) for name, default in self.scalars.items()}
+        for argument in self.schema.arguments:
+            if argument.N and isinstance(values[argument.name], int):
+                values[argument.name] = [values[argument.name]] * argument.N
+        return values
+
+    def sizes(self, case):
+        return self._sizes(self.op, {**case, **self.scalars_of(case)})
+
+    def numel(self, case):
+        shapes = self._defaults.shapes(self, case).values()
+        return sum(torch.Size(shape).numel() for shape in shapes if shape is not None)
 
     def arguments(self, case, dtype, device):
         """Every argument by name, in the schema's order, with the same values on every run."""
-        shapes = pointwise_cases.shapes(self, case)
-        known = {*shapes, *self.scalars}
+        shapes = self._defaults.shapes(self, case)
+        known = {*shapes, *self.scalars, *self._defaults.keys(self)}
         if unknown := [key for key in case if key not in known]:
             raise KeyError(f"a case in reference.py has {unknown}; the op has {sorted(known)}")
-        values = SimpleNamespace(**{name: case.get(name, x) for name, x in self.scalars.items()})
+        values = SimpleNamespace(**self.scalars_of(case))
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
             for spec in self.op.inputs:

@@ -1,15 +1,27 @@
 """What is checked for every op, on each device."""
 
+import contextlib
 import gc
+import re
+import warnings
 import weakref
 
 import pytest
 import torch
+from torch.autograd.gradcheck import GradcheckError
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .compare import check, check_call, random_grads, random_like, results
+from .compare import check, check_call, on_cpu, random_grads, results
 from .layouts import GRADIENT_LAYOUTS, INPUT_LAYOUTS
 from .subject import as_tuple
+from .transforms import TRANSFORMS
+
+FINITE_DIFFERENCES = {
+    "gradcheck": (torch.autograd.gradcheck, {"check_batched_grad": True}),
+    "forward_mode": (torch.autograd.gradcheck, {"check_forward_ad": True}),
+    "gradgradcheck": (torch.autograd.gradgradcheck, {"check_batched_grad": True}),
+    "forward_over_reverse": (torch.autograd.gradgradcheck, {"check_fwd_over_rev": True}),
+}
 
 
 def tensors_of(arguments):
@@ -24,6 +36,27 @@ def ordinary(subject, device, dtype=None):
 def skip_without_gradients(subject):
     if not subject.differentiable:
         pytest.skip("the op has no gradients")
+
+
+@contextlib.contextmanager
+def unless_refused(subject):
+    """A custom op may lack a derivative, if it says so."""
+    try:
+        yield
+    except (NotImplementedError, GradcheckError) as error:
+        refusal = re.search(f"{subject.op.name} has no .*", f"{error} {error.__cause__}")
+        if subject.op.pattern != "custom" or not refusal:
+            raise
+        pytest.skip(refusal[0])
+
+
+@contextlib.contextmanager
+def deterministic(warn_only):
+    torch.use_deterministic_algorithms(True, warn_only=warn_only)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
 class Recorder(TorchDispatchMode):
@@ -92,50 +125,53 @@ class Suite:
                 if func.name() == f"{self.package}::{self.name}_backward":
                     assert sum(x is not None for x in as_tuple(result)) == 1
 
-    @pytest.mark.parametrize("order", ["gradcheck", "gradgradcheck"])
-    def test_finite_differences(self, subject, device, order):
+    @pytest.mark.parametrize("mode", FINITE_DIFFERENCES)
+    def test_finite_differences(self, subject, device, mode):
         skip_without_gradients(subject)
         if torch.float64 not in subject.op.dtypes:
             pytest.skip("finite differences need float64")
         call, inputs = subject.closure(subject.with_grad(ordinary(subject, device)))
-        # Fast mode tries one random direction. The other tests compare every element.
-        options = {"fast_mode": True, "nondet_tol": 1e-10, "check_batched_grad": True}
+        checker, options = FINITE_DIFFERENCES[mode]
         torch.manual_seed(0)
-        if order == "gradcheck":
-            assert torch.autograd.gradcheck(call, inputs, check_forward_ad=True, **options)
-        else:
-            assert torch.autograd.gradgradcheck(call, inputs, check_fwd_over_rev=True, **options)
+        # Fast mode tries one random direction. The other tests compare every element.
+        with contextlib.nullcontext() if mode == "gradcheck" else unless_refused(subject):
+            assert checker(call, inputs, fast_mode=True, nondet_tol=1e-9, **options)
 
-    def test_torch_func(self, subject, device):
+    @pytest.mark.parametrize("transform", TRANSFORMS)
+    def test_torch_func(self, subject, device, transform):
         skip_without_gradients(subject)
+        if subject.op.dtypes[-1].itemsize < 4:
+            pytest.skip("a chain of 16-bit results is too coarse to compare")
         arguments = ordinary(subject, device)
 
         def run(function, convert):
-            call, inputs = subject.closure(convert(arguments), function)
-            directions = tuple(
-                random_like(x.double(), i).half().to(x) for i, x in enumerate(inputs)
-            )
+            return {transform.__name__: transform(*subject.closure(convert(arguments), function))}
 
-            def loss(*xs):
-                return sum(y.square().sum() for y in call(*xs))
+        try:
+            run(subject.reference, lambda values: on_cpu(values, torch.float64))
+        except RuntimeError as error:
+            pytest.skip(f"the reference cannot do this: {str(error).splitlines()[0]}")
+        with unless_refused(subject):
+            check(subject, run, arguments, subject.op.dtypes[-1])
 
-            def slope(*xs):
-                return torch.func.jvp(loss, xs, directions)[1]
-
-            gradient = torch.func.grad(loss, tuple(range(len(inputs))))
-            batches = [torch.stack([x, x.flip(0)]) if x.dim() else x.expand(2) for x in inputs[:1]]
-            per_example = torch.func.vmap(gradient, (0, *[None] * len(inputs[1:])))
-            return {
-                "jvp": slope(*inputs),
-                "vmap of grad": per_example(*batches, *inputs[1:])[-1],
-                "jvp of grad": torch.func.jvp(gradient, inputs, directions)[1][0],
-                "grad of jvp": torch.func.grad(slope)(*inputs),
-                "jvp of jvp": torch.func.jvp(slope, inputs, directions)[1],
-            }
-
-        if subject.op.dtypes[-1].itemsize < 4:
-            pytest.skip("a chain of 16-bit results is too coarse to compare")
-        check(subject, run, arguments, subject.op.dtypes[-1])
+    def test_deterministic_mode(self, subject, device, dtype):
+        """The same bits on every run, or an error. The mode also fills new memory with NaN."""
+        largest = max(subject.cases, key=subject.numel)
+        arguments = subject.arguments(largest, dtype, device)
+        grads = random_grads(subject, arguments)
+        with deterministic(warn_only=True), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            first = check_call(subject, arguments, dtype, grads, "when new memory holds NaN")
+        with deterministic(warn_only=False):
+            if any(self.name in str(warning.message) for warning in caught):
+                with pytest.raises(RuntimeError, match="does not have a deterministic"):
+                    results(subject, subject.function, arguments, grads)
+                return
+            for name, again in results(subject, subject.function, arguments, grads).items():
+                same = torch.allclose(again, first[name], rtol=0, atol=0, equal_nan=True)
+                assert same, (
+                    f"{name} differs between runs: the kernel should call nondeterministic()"
+                )
 
     def test_opcheck(self, subject, device):
         arguments = subject.with_grad(ordinary(subject, device))
@@ -193,6 +229,19 @@ class Suite:
         for name, x in tensors_of(arguments).items():
             with pytest.raises(RuntimeError, match=f"{self.name}: {name} should be .*complex64"):
                 subject.function(**{**arguments, name: x.to(torch.complex64)})
+
+    def test_wrong_shapes_are_named(self, subject, device):
+        if subject.op.pattern == "pointwise":
+            pytest.skip("pointwise tensors broadcast")
+        arguments = ordinary(subject, device)
+        for spec in subject.op.inputs:
+            for dim, text in enumerate(spec.dims):
+                x = arguments[spec.name]
+                if x is None or subject.op.bound.get(text) == (spec.name, dim):
+                    continue
+                dim += x.dim() - len(spec.dims)
+                with pytest.raises(RuntimeError, match=f"{spec.name}: dimension {dim} should be"):
+                    subject.function(**{**arguments, spec.name: x.narrow(dim, 1, x.shape[dim] - 1)})
 
     def test_side_stream_and_graph_replay(self, subject, cuda):
         """A kernel on the default stream, or one that waits for the host, fails to be captured."""

@@ -8,6 +8,16 @@ bool is_whole_number(ScalarType type) {
          type == ScalarType::Int || type == ScalarType::Long || type == ScalarType::Bool;
 }
 
+// The stable ABI has no getter for it, but a new tensor has it.
+DType default_dtype() {
+  using torch::stable::detail::from;
+  StableIValue stack[] = {from(Ints{0}),      from(std::nullopt), from(std::nullopt),
+                          from(std::nullopt), from(std::nullopt), from(std::nullopt)};
+  TORCH_ERROR_CODE_CHECK(
+      torch_call_dispatcher("aten::empty", "memory_format", stack, TORCH_ABI_VERSION));
+  return dtype_of(torch::stable::detail::to<Tensor>(stack[0])).value();
+}
+
 }  // namespace
 
 Call::Call(const Declaration& op, Pass pass, std::initializer_list<MaybeTensor> inputs)
@@ -59,6 +69,14 @@ void Call::set_dtype(DType dtype, const char* source) {
   fail(concat(source, " should be ", built, ", got ", describe(dtype)));
 }
 
+void Call::set_dtype_without_real_inputs() {
+  for (int i = 0; i < op_.inputs; ++i) {
+    if (inputs_[i] && dtype_of(*inputs_[i]) == DType::float64)
+      return set_dtype(DType::float64, name_of(i));
+  }
+  set_dtype(default_dtype(), "the default dtype");
+}
+
 DType Call::declared_dtype(int tensor) const {
   return dtype_in_call(op_.tensors[tensor].element, dtype_);
 }
@@ -85,6 +103,30 @@ Tensor Call::copy(const Tensor& tensor, const Form& form, DType dtype, Device de
 void* Call::scratch(Index bytes) {
   const Form words{{cdiv(bytes, 4)}, {0}};
   return temporaries_.emplace_back(new_tensor(words, DType::int32, device_)).mutable_data_ptr();
+}
+
+// The stable ABI cannot read the setting, so the Python package defines an op that does.
+void Call::nondeterministic() const {
+  const std::string name = std::string(op_.name) + (writes_gradients(pass_) ? "_backward" : "");
+  StableIValue stack[] = {torch::stable::detail::from(name)};
+  const std::string query = std::string(op_.package) + "::_alert_nondeterministic";
+  const bool answered =
+      torch_call_dispatcher(query.c_str(), "", stack, TORCH_ABI_VERSION) == AOTI_TORCH_SUCCESS;
+  if (answered && torch::stable::detail::to<bool>(stack[0])) {
+    throw std::runtime_error(name +
+                             " does not have a deterministic implementation, but you set "
+                             "'torch.use_deterministic_algorithms(True)'. "
+                             "Turn that off for this op, or pass 'warn_only=True'.");
+  }
+}
+
+bool Call::is_channels_last(int tensor) const {
+  const Order order = form(tensor).order;
+  return !order.empty() && order[0] != static_cast<int>(order.size()) - 1;
+}
+
+void Call::adopt(int result, void* handle) {
+  results_[result].tensor = Tensor(static_cast<AtenTensorHandle>(handle));
 }
 
 void Call::read_inputs() {
@@ -140,6 +182,7 @@ Launch Call::prepare_launch() {
     // Results are fresh, and a mutable pointer would copy a lazily cloned input.
     buffer.data = const_cast<void*>(tensor->const_data_ptr());
     buffer.dtype = *dtype_of(*tensor);
+    buffer.handle = tensor->get();
   };
   for (const MaybeTensor& tensor : reads_) add(tensor);
   for (const auto& [like, tensor] : results_) {

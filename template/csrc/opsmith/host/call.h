@@ -50,6 +50,10 @@ class Call : public Host {
   }
 
   void* scratch(Index bytes) override;
+  void nondeterministic() const override;
+  Shape kernel_shape(int tensor) const override { return form(tensor).shape; }
+  bool is_channels_last(int tensor) const override;
+  void adopt(int result, void* handle) override;
   [[noreturn]] void fail(const std::string& message) const final;
 
  protected:
@@ -79,6 +83,7 @@ class Call : public Host {
   virtual MaybeTensor new_result(int like);
 
   void set_dtype(DType dtype, const char* source);
+  void set_dtype_without_real_inputs();
   void read_inputs();
   DType declared_dtype(int tensor) const;
   DType result_dtype(int like) const;

@@ -57,6 +57,16 @@ OPSMITH_BINARY(subtract, a.raw - b.raw, 1, -1)
 OPSMITH_BINARY(multiply, (a.raw * b.raw), b, a)
 OPSMITH_BINARY(divide, a.raw / b.raw, inverse(b), -(y* inverse(b)))
 
+template <class A, class B>
+OP_FN A& update(A& variable, B value) {
+  constexpr bool fits = Number<A> && std::is_assignable_v<A&, B>;
+  static_assert(fits,
+                "This local variable would lose a gradient. In a gather or scatter, add each term "
+                "to the output: op.out += term. In a pointwise op, declare the variable as Real.");
+  if constexpr (fits) variable = value;
+  return variable;
+}
+
 }  // namespace detail
 
 template <Number X>
@@ -75,9 +85,10 @@ OP_FN X operator+(X x) {
   OP_FN auto operator symbol(A a, B b) {      \
     return detail::function(a, b);            \
   }                                           \
-  template <Number A, Numeric B>              \
+  template <class A, class B>                 \
+    requires Operands<A, B>                   \
   OP_FN A& operator symbol## = (A & a, B b) { \
-    return a = a symbol b;                    \
+    return detail::update(a, a symbol b);     \
   }
 OPSMITH_OPERATOR(+, add)
 OPSMITH_OPERATOR(-, subtract)

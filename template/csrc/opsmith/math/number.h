@@ -90,6 +90,16 @@ OP_FN Partials<First, Rest...> partials(First first, Rest... rest) {
   }
 }
 
+namespace detail {
+
+template <class T>
+OP_FN T refuse_cast() {
+  static_assert(sizeof(T) == 0, "This cast would lose a gradient. Write T(detach(x)) for T(x).");
+  return {};
+}
+
+}  // namespace detail
+
 // A value with its derivatives in N directions.
 template <class V, int N>
 struct Dual {
@@ -108,8 +118,7 @@ struct Dual {
 
   template <Builtin T>
   OP_FN explicit operator T() const {
-    static_assert(sizeof(T) == 0, "This cast would lose a gradient. Write T(detach(x)) for T(x).");
-    return {};
+    return detail::refuse_cast<T>();
   }
 
   template <class... Slopes, class... Args>
@@ -193,7 +202,7 @@ OP_FN auto evaluate(Args... args) {
     return evaluate<Rule>(Plain<F>(args)...).raw;
   } else if constexpr (Constant<T>) {
     return T(Rule::value(T(args)...));
-  } else if constexpr (T::kOrder == 1 && detail::HasBoth<Rule>) {
+  } else if constexpr (Constant<typename T::Value> && detail::HasBoth<Rule>) {
     auto both = Rule::both(args.value...);
     return T::chain(both.first, both.rest, args...);
   } else {

@@ -5,16 +5,6 @@ namespace {
 
 DType promote_pair(DType a, DType b) { return a == b ? a : std::max({a, b, DType::float32}); }
 
-// The stable ABI has no getter for it, but a new tensor has it.
-DType default_dtype() {
-  using torch::stable::detail::from;
-  StableIValue stack[] = {from(Ints{0}),      from(std::nullopt), from(std::nullopt),
-                          from(std::nullopt), from(std::nullopt), from(std::nullopt)};
-  TORCH_ERROR_CODE_CHECK(
-      torch_call_dispatcher("aten::empty", "memory_format", stack, TORCH_ABI_VERSION));
-  return dtype_of(torch::stable::detail::to<Tensor>(stack[0])).value();
-}
-
 }  // namespace
 
 PointwiseCall::PointwiseCall(const Declaration& op, Pass pass,
@@ -57,8 +47,7 @@ void PointwiseCall::promote() {
     widest[rank] = promoted;
   }
   const int rank = widest[0] ? 0 : 1;
-  widest[rank] ? set_dtype(*widest[rank], source[rank])
-               : set_dtype(default_dtype(), "the default dtype");
+  widest[rank] ? set_dtype(*widest[rank], source[rank]) : set_dtype_without_real_inputs();
 }
 
 Call::Form PointwiseCall::form(int tensor) const {

@@ -42,7 +42,8 @@ void tile_loop(void* const* slot_arrays, Index count, std::uint64_t present, con
 
 template <class Glue>
 void launch_cpu(const Launch& launch, const typename Glue::Params& params) {
-  with_kernel<Glue>(launch.pass, launch.dtype, [&]<class K>(std::type_identity<K>) {
+  with_pass<Glue>(launch.pass, launch.dtype, [&]<class Known, class F>(Known, F) {
+    using K = Kernel<Glue, Known::value, F>;
     for (const Sweep& sweep : plan_sweeps(launch)) run_tiles(sweep, tile_loop<K>, &params);
   });
 }

@@ -73,15 +73,6 @@ __device__ __noinline__ void sum_over_block(Pack<F, V> pack, char* target, Index
   __syncthreads();
 }
 
-template <class I>
-__device__ __forceinline__ I quotient(I number, const Divider<I>& divider) {
-  if constexpr (sizeof(I) == 4) {
-    return (__umulhi(number, divider.multiplier) + number) >> divider.shift;
-  } else {
-    return (__umul64hi(number, divider.multiplier) + number) >> divider.shift;
-  }
-}
-
 // The general kernel reads each dtype at run time, counts in 64 bits and masks partial packs.
 struct General {
   using I = std::uint64_t;
@@ -110,8 +101,8 @@ __global__ void __launch_bounds__(kBlockThreads)
   const Track<I>* tracks = arguments.tracks;
   // Without sums there is one row of blocks, and nothing is reduced.
   constexpr bool sums = K::kGradients;
-  const unsigned block_y = sums ? quotient(blockIdx.x, grid.inner_blocks) : 0;
-  const unsigned block_x = blockIdx.x - block_y * grid.inner_blocks.divisor;
+  unsigned block_y = blockIdx.x;
+  const unsigned block_x = sums ? take_remainder(block_y, grid.inner_blocks) : blockIdx.x;
   const I x = I{block_x} * blockDim.x + threadIdx.x;
   const I y = sums ? I{block_y} * blockDim.y + threadIdx.y : 0;
   const I kept = sums && grid.reduced_is_inner ? y : x;
@@ -135,9 +126,7 @@ __global__ void __launch_bounds__(kBlockThreads)
 #pragma unroll 1
     for (int dim = 0; dim < grid.rank; ++dim) {
       if (sums && dim == grid.kept_rank) index = reduced;
-      const I outer = quotient(index, grid.sizes[dim]);
-      move_along(dim, index - outer * grid.sizes[dim].divisor);
-      index = outer;
+      move_along(dim, take_remainder(index, grid.sizes[dim]));
     }
   }
 
@@ -223,7 +212,8 @@ void try_regular(std::optional<Sweep>& sweep, const Launch& launch,
 
 template <class Glue>
 void launch_cuda(const Launch& launch, const typename Glue::Params& params) {
-  with_kernel<Glue>(launch.pass, launch.dtype, [&]<class K>(std::type_identity<K>) {
+  with_pass<Glue>(launch.pass, launch.dtype, [&]<class Known, class F>(Known, F) {
+    using K = Kernel<Glue, Known::value, F>;
     for (std::optional<Sweep> sweep : plan_sweeps(launch)) {
       static_for<kTuned<K> ? 3 : 0>([&](auto index) {
         constexpr DType D = static_cast<DType>(decltype(index)::value);

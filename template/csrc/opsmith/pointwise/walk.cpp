@@ -14,21 +14,6 @@ constexpr Index kMaxSteps = 4;
 constexpr Index kMaxSummingSteps = 16;
 constexpr Index kWarp = 32;
 
-template <class I>
-Divider<I> make_divider(Index number) {
-  const auto divisor = static_cast<std::uint64_t>(number);
-  const int shift = std::bit_width(divisor - 1);
-  // 2^bits * (2^shift - divisor) / divisor + 1, by long division: MSVC has no 128-bit integer.
-  std::uint64_t rest = (std::uint64_t{1} << shift) - divisor;
-  I quotient = 0;
-  for (std::size_t bit = 0; bit < 8 * sizeof(I); ++bit) {
-    rest <<= 1;
-    quotient = quotient << 1 | (rest >= divisor);
-    if (rest >= divisor) rest -= divisor;
-  }
-  return {static_cast<I>(divisor), quotient + 1, shift};
-}
-
 // Whether each pack along `dim` is one aligned run.
 bool has_vectors(const Sweep& sweep, const Operand& operand, int dim, int pack_size) {
   const Index size = size_of(operand.dtype);

@@ -8,6 +8,7 @@
 
 #include <optional>
 
+#include "opsmith/cuda/divider.h"
 #include "opsmith/pointwise/sweep.h"
 
 namespace opsmith::detail::pointwise {
@@ -15,14 +16,6 @@ namespace opsmith::detail::pointwise {
 constexpr int kBlockThreads = 256;
 
 enum class Access { none, vector, repeated, strided, summed };
-
-// Divides by a multiplication and a shift, for numerators with the top bit clear.
-template <class I>
-struct Divider {
-  I divisor;
-  I multiplier;
-  int shift;
-};
 
 // What a thread tracks: its offset in an operand, or its own position along a dimension.
 template <class I>

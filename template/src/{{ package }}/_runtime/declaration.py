@@ -1,8 +1,8 @@
 """What an op's answers say, beyond its schema."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import torch
 
@@ -23,6 +23,8 @@ class TensorSpec:
     optional: bool = False
     saved: bool = False
     hidden: bool = False
+    batched: bool = False
+    dims: Sequence[str] = ()  # expressions, after any batch dimensions
 
     @property
     def is_floating(self) -> bool:
@@ -43,15 +45,24 @@ class TensorSpec:
 class Declaration:
     namespace: str
     name: str
-    pattern: Literal["pointwise"]
+    pattern: Literal["pointwise", "gather", "scatter", "custom"]
     inputs: Sequence[TensorSpec]
     outputs: Sequence[TensorSpec]
     dtypes: Sequence[torch.dtype]
     autocast: Literal["promote", "float32", "lower"]
+    aten: bool = False
+    # The input and dimension that give each of these sizes.
+    bound: Mapping[str, tuple[str, int]] = field(default_factory=dict)
+    # In order: a size's name and its expression, or None and a condition.
+    steps: Sequence[tuple[str | None, str]] = ()
 
     @property
     def returns(self) -> list[TensorSpec]:
         return [spec for spec in self.outputs if not spec.hidden]
+
+    def dtype_without_real_inputs(self, inputs: Mapping[str, Any]) -> torch.dtype:
+        dtypes = [x.dtype for spec in self.inputs if (x := inputs[spec.name]) is not None]
+        return torch.float64 if torch.float64 in dtypes else torch.get_default_dtype()
 
     def check_dtype(self, dtype: torch.dtype) -> None:
         if dtype not in self.dtypes:

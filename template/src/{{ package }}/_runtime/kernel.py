@@ -1,4 +1,4 @@
-"""One dispatcher op: an op's forward or one of its derivatives, with its fake and vmap rules."""
+"""One dispatcher op: an op's forward or one of its derivatives, with its fake kernel."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import pointwise
+from . import pointwise, shaped
 from .declaration import Declaration, TensorSpec
 from .layout import device_of
 from .library import NAMESPACE
@@ -37,6 +37,7 @@ class Kernel:
         self.writes_gradients = writes[0] in op.inputs
         schema = self.overload._schema.arguments
         self.names: list[str] = [argument.name for argument in schema]
+        self._lengths = {a.name: a.N for a in schema if a.N}
         self._keywords = {a.name: a.default_value for a in schema if a.kwarg_only}
         self._defaults = tuple(a.default_value for a in schema if not a.kwarg_only)
         self.positional = len(self._defaults)
@@ -62,29 +63,24 @@ class Kernel:
     def fake(self, *args: Any, **kwargs: Any) -> Any:
         arguments = self.bind(args, kwargs)
         named = dict(zip(self.names, arguments, strict=True))
-        forms = pointwise.forms(self.op, named)
+        for name, length in self._lengths.items():
+            if (values := named[name]) is not None and len(values) != length:
+                raise RuntimeError(
+                    f"{self.op.name}: {name} should have {length} values, got {values}"
+                )
+        forms = (pointwise if self.op.pattern == "pointwise" else shaped).forms(self.op, named)
         if not self.writes_gradients:
             device = device_of(arguments)
             return unwrap_lone([forms[spec.name].new(device) for spec in self.writes])
         gradients: list[Tensor | None] = []
         for spec, needed in zip(self.writes, arguments[-len(self.writes) :], strict=True):
-            x, form = named[spec.name], forms[spec.name]
-            if needed and x is not None:
+            if needed and (x := named[spec.name]) is not None:
+                form = forms[spec.name]
                 dtype = x.dtype if x.is_floating_point() else form.dtype
                 gradients.append(form._replace(dtype=dtype).new(x.device))
             else:
                 gradients.append(None)
         return unwrap_lone(gradients)
-
-    def vmap(self, info: Any, in_dims: Sequence[Any], *arguments: Any) -> tuple[Any, Any]:
-        named = dict(zip(self.names, arguments, strict=True))
-        results = list(self(*pointwise.align_batches(self.op, named, in_dims, info.batch_size)))
-        for i, (spec, result) in enumerate(zip(self.writes, results, strict=True)):
-            if self.writes_gradients and result is not None:
-                x, own = named[spec.name], in_dims[self.names.index(spec.name)]
-                shape = [size for dim, size in enumerate(x.shape) if dim != own]
-                results[i] = result.reshape(info.batch_size, *shape).to(x)
-        return unwrap_lone(results), unwrap_lone([None if x is None else 0 for x in results])
 
     def python_kernel(self, body: Callable[..., Any]) -> Callable[..., Any]:
         """Adapts a function of all the arguments to the way that the dispatcher calls it."""

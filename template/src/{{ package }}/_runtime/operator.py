@@ -10,7 +10,9 @@ from .autocast import Autocast
 from .declaration import Declaration
 from .derivatives import BackwardRule, NoDerivative, TangentRule, any_given
 from .kernel import Kernel, Results, unwrap_lone
+from .library import LIBRARY, NAMESPACE
 from .registration import Rule, function_of, register
+from .supplied import CustomBackwardRule, Supplied
 
 
 class OpFunction(torch.autograd.Function):
@@ -20,7 +22,7 @@ class OpFunction(torch.autograd.Function):
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Goes through the dispatcher, for defaults, autocast and torch.func. Subclasses don't."""
         if "op" not in vars(cls):
-            return super().apply(*args, **kwargs)
+            return super().apply(*args, **kwargs)  # type: ignore[no-untyped-call]
         keywords = cls.op.forward.names[cls.op.forward.positional :]
         kwargs.update(zip(keywords, args[cls.op.forward.positional :], strict=False))
         return cls.op.overload(*args[: cls.op.forward.positional], *args[cls.op.arity :], **kwargs)
@@ -29,8 +31,9 @@ class OpFunction(torch.autograd.Function):
 class Op:
     def __init__(self, declaration: Declaration) -> None:
         self.declaration = op = declaration
-        self.forward = Kernel(op, op.name, op.outputs)
-        self.overload: Callable[..., Any] = self.forward.overload
+        self._hides = len(op.returns) < len(op.outputs)
+        self.forward = Kernel(op, f"{op.name}_forward" if self._hides else op.name, op.outputs)
+        self.overload: Callable[..., Any] = getattr(NAMESPACE, op.name).default
         self.arity = len(self.forward.names)
         # The differentiable inputs and outputs, and their positions.
         self.x = [spec for spec in op.inputs if spec.differentiable]
@@ -38,19 +41,38 @@ class Op:
         self._x_at = [self.forward.names.index(spec.name) for spec in self.x]
         self._y_at = [op.outputs.index(spec) for spec in self.y]
         self.kernels: dict[str, Kernel] = {}
+        self.supplied = Supplied(self)
 
     def register(self, function: Any) -> None:
         function.op = self
         autocast = Autocast(self.forward)
         autocast.register()
         register(self.forward, function, function, autocast.cast)
+        if self._hides:
+            self._register_public_op()
         if not self.x:
+            return
+        if self.declaration.pattern == "custom":
+            saved = sum(spec.saved for spec in self.declaration.outputs)
+            self._add("backward", CustomBackwardRule(self, saved + len(self.y)))
             return
         third = NoDerivative(f"{self.declaration.name} has no third derivative")
         self._add("backward", BackwardRule(self, len(self.y)))
         self._add("tangent", TangentRule(self, len(self.x)))
         self._add("backward_tangent", third)
         self._add("tangent_tangent", third)
+
+    def _register_public_op(self) -> None:
+        """It calls the forward op and drops the hidden outputs, under torch.func too."""
+
+        def visible(*args: Any, **kwargs: Any) -> Any:
+            outputs = zip(
+                self.declaration.outputs, self.forward.overload(*args, **kwargs), strict=True
+            )
+            return unwrap_lone([y for spec, y in outputs if not spec.hidden])
+
+        for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
+            LIBRARY.impl(self.declaration.name, visible, key)
 
     def _add(self, kind: str, rule: Rule) -> None:
         writes = self.x if kind.startswith("backward") else self.y
@@ -66,16 +88,23 @@ class Op:
         """The reverse of `of_inputs`, with None for every other argument."""
         return _spread(per_input, self._x_at, self.arity)
 
-    def gradients(self, arguments: Sequence[Any], grads: Results, needs: Sequence[bool]) -> Results:
+    def gradients(
+        self, arguments: Sequence[Any], grads: Results, needs: Sequence[bool], saved: Results = ()
+    ) -> Results:
         """One gradient for each differentiable input: None where it is not needed."""
         given, needed = [grads[i] for i in self._y_at], self.of_inputs(needs)
         if not (any_given(given) and any(needed)):
             return (None,) * len(self.x)
+        if self.declaration.pattern == "custom":
+            return self.supplied.gradients(arguments, saved, given, needed)
         return self.kernels["backward"](*arguments, *given, *needed)
 
-    def tangents(self, arguments: Sequence[Any], tangents: Results) -> Any:
+    def tangents(self, arguments: Sequence[Any], tangents: Results, saved: Results = ()) -> Any:
         """One tangent for each output, from one for each argument."""
-        results = self.kernels["tangent"](*arguments, *self.of_inputs(tangents))
+        if self.declaration.pattern == "custom":
+            results = self.supplied.tangents(arguments, saved, self.of_inputs(tangents))
+        else:
+            results = self.kernels["tangent"](*arguments, *self.of_inputs(tangents))
         return unwrap_lone(_spread(results, self._y_at, len(self.declaration.outputs)))
 
 

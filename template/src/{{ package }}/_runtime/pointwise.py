@@ -1,7 +1,7 @@
 """Broadcasting and type promotion, for the fake kernels and for vmap."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -16,7 +16,9 @@ def promote(op: Declaration, inputs: Mapping[str, Any]) -> torch.dtype:
     real = [inputs[spec.name] for spec in op.inputs if spec.element == "real"]
     floating = [x for x in real if x is not None and x.is_floating_point()]
     dtypes = [x.dtype for x in floating if x.dim() > 0] or [x.dtype for x in floating]
-    return functools.reduce(torch.promote_types, dtypes) if dtypes else torch.get_default_dtype()
+    if not dtypes:
+        return op.dtype_without_real_inputs(inputs)
+    return functools.reduce(torch.promote_types, dtypes)
 
 
 def forms(op: Declaration, arguments: Mapping[str, Any]) -> dict[str, Form]:
@@ -39,15 +41,10 @@ def forms(op: Declaration, arguments: Mapping[str, Any]) -> dict[str, Form]:
     return result
 
 
-def align_batches(
-    op: Declaration, arguments: Mapping[str, Any], dims: Sequence[int | None], batch_size: int
-) -> list[Any]:
-    """Gives every tensor a leading batch dimension and the same rank, so one launch serves all."""
-    batched = {}
-    for (name, x), dim in zip(arguments.items(), dims, strict=True):
-        if isinstance(x, Tensor):
-            batched[name] = x.expand(batch_size, *x.shape) if dim is None else x.movedim(dim, 0)
-    # A tensor with no dimensions is about to gain one, and must not win the promotion by that.
+def align_batches(op: Declaration, arguments: Mapping[str, Any]) -> list[Any]:
+    """Takes tensors with a leading batch dimension to one rank, so that one launch serves all."""
+    batched = {name: x for name, x in arguments.items() if isinstance(x, Tensor)}
+    # A tensor with no dimensions has gained one, and must not win the promotion by that.
     examples = {name: x.new_empty([0] * (x.dim() - 1)) for name, x in batched.items()}
     dtype = promote(op, {**arguments, **examples})
     device = device_of(batched.values())
@@ -56,5 +53,5 @@ def align_batches(
     for name, x in batched.items():
         if x.dim() == 1:
             x = x.to(device, dtype if name in real else x.dtype)
-        batched[name] = x.reshape(batch_size, *[1] * (rank - x.dim()), *x.shape[1:])
+        batched[name] = x.reshape(x.shape[0], *[1] * (rank - x.dim()), *x.shape[1:])
     return list({**arguments, **batched}.values())

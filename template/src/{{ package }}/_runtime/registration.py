@@ -5,11 +5,13 @@ forward-mode tangents. So the Function is itself the op's Autograd kernel. A twi
 `setup_context`, which torch.func demands but which doubles the cost of a call, serves there alone.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
 
+from .batching import vmap
 from .kernel import Kernel
 from .library import BUILT_WITH_CUDA, LIBRARY
 
@@ -46,10 +48,10 @@ def register(
         rule,
         forward=lambda *arguments: kernel.below_autograd(arguments),
         setup_context=rule.save,
-        vmap=kernel.vmap,
+        vmap=functools.partial(vmap, kernel),
     )
     # Function.apply only prepares for torch.func, which never reaches this kernel.
-    apply = super(torch.autograd.Function, function).apply  # type: ignore[misc]
+    apply = super(torch.autograd.Function, function).apply
     LIBRARY.impl(kernel.name, kernel.python_kernel(apply), "Autograd")
     LIBRARY.impl(
         kernel.name,

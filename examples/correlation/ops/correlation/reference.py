@@ -1,0 +1,42 @@
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def reference(
+    input1: Tensor,
+    input2: Tensor,
+    pad_size: int,
+    kernel_size: int,
+    max_displacement: int,
+    stride1: int,
+    stride2: int,
+    corr_multiply: int,
+) -> Tensor:
+    first, second = (F.pad(x, [pad_size] * 4) for x in (input1, input2))
+    height, width = (size - 2 * max_displacement for size in first.shape[2:])
+
+    def window(x: Tensor, dy: int, dx: int) -> Tensor:
+        top, left = max_displacement + dy, max_displacement + dx
+        return x[:, :, top : top + height, left : left + width]
+
+    reach = max_displacement // stride2 * stride2
+    shifts = range(-reach, reach + 1, stride2)
+    centre = window(first, 0, 0)
+    products = [(centre * window(second, dy, dx)).mean(1) for dy in shifts for dx in shifts]
+    return F.avg_pool2d(torch.stack(products, 1), kernel_size, stride1)
+
+
+SMALL = {"N": 2, "C": 3, "H": 9, "W": 11}
+CASES = [
+    {**SMALL, "pad_size": 2, "max_displacement": 2, "stride2": 1},
+    {**SMALL, "pad_size": 4, "max_displacement": 3, "kernel_size": 3, "stride1": 2},
+    {**SMALL, "pad_size": 0, "max_displacement": 1, "kernel_size": 5, "stride1": 3, "stride2": 1},
+]
+
+NEAR = {"pad_size": 4, "max_displacement": 4, "stride2": 1}
+BENCHMARKS = [
+    {"N": 8, "C": 256, "H": 48, "W": 64},
+    {"N": 8, "C": 32, "H": 80, "W": 112, **NEAR},
+    {"N": 8, "C": 96, "H": 20, "W": 28, **NEAR},
+]

@@ -1,0 +1,148 @@
+// A tensor as a hand-written kernel sees it.
+#pragma once
+
+#include <math.h>
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+
+#include "opsmith/dtypes.h"
+#include "opsmith/launch.h"
+
+namespace opsmith {
+namespace detail {
+
+// What an index out of range throws on the CPU. The launcher adds the op's name.
+struct IndexError {
+  std::string message;
+};
+
+[[noreturn]] OP_COLD inline void throw_index_error(const char* name,
+                                                   std::initializer_list<Index> index,
+                                                   std::initializer_list<Index> sizes) {
+  const auto list = [](std::initializer_list<Index> values) {
+    std::string text;
+    for (Index value : values) text += (text.empty() ? "" : ", ") + std::to_string(value);
+    return "[" + text + "]";
+  };
+  throw IndexError{"index " + list(index) + " is out of range for " + name + ", of shape " +
+                   list(sizes)};
+}
+
+// A tensor's sizes, and the checks on an index into it.
+template <int Rank>
+struct Bounds {
+  Index sizes[Rank ? Rank : 1];
+
+  OP_FN Index size(int dim) const { return sizes[dim]; }
+
+  OP_FN Index numel() const {
+    Index count = 1;
+    for (int dim = 0; dim < Rank; ++dim) count *= sizes[dim];
+    return count;
+  }
+
+  // Signed comparisons with no branch, so that the compiler drops those that a loop implies.
+  template <class... I>
+  OP_FN bool contains(I... index) const {
+    static_assert(sizeof...(I) == Rank,
+                  "Give one index for each dimension in answers.yml. A leading ... is one.");
+    static_assert((std::is_integral_v<I> && ...),
+                  "An index is a whole number. Write Index(detach(floor(x))), or use sample().");
+    bool inside = true;
+    [[maybe_unused]] int dim = 0;
+    ((inside &= (Index(index) >= 0) & (Index(index) < sizes[dim]), ++dim), ...);
+    return inside;
+  }
+
+  template <class... I>
+  OP_FN void check([[maybe_unused]] const char* name, I... index) const {
+    if (contains(index...)) return;
+#if defined(__CUDA_ARCH__)
+    assert(false && "index out of range: run the op on the CPU to see which");
+    __builtin_unreachable();
+#else
+    [[maybe_unused]] int dim = 0;
+    throw_index_error(name, {Index(index)...}, {(void(index), sizes[dim++])...});
+#endif
+  }
+};
+
+}  // namespace detail
+
+// The coordinates of element `i` of a row-major array of the given sizes.
+template <class... Sizes>
+OP_FN std::array<Index, sizeof...(Sizes)> unravel(Index i, Sizes... each) {
+  const Index sizes[] = {each...};
+  std::array<Index, sizeof...(Sizes)> coordinates{};
+  OP_UNROLL
+  for (int dim = sizeof...(Sizes) - 1; dim > 0; --dim) {
+    coordinates[dim] = i % sizes[dim];
+    i /= sizes[dim];
+  }
+  coordinates[0] = i;
+  return coordinates;
+}
+
+template <class T, int Rank>
+struct View : detail::Bounds<Rank> {
+  T* data = nullptr;
+  Index strides[Rank ? Rank : 1] = {};  // in elements
+
+  View(const detail::Buffer& buffer, const char* name)
+      : detail::Bounds<Rank>{},
+        data(static_cast<T*>(buffer.data)),
+        name_(name),
+        present_(buffer.present) {
+    std::copy_n(buffer.sizes, buffer.rank, this->sizes);
+    std::copy_n(buffer.strides, buffer.rank, strides);
+    if (!present_) this->sizes[0] = 0;
+  }
+
+  // False for an input that is None, and for a gradient that nobody needs.
+  OP_FN explicit operator bool() const { return present_; }
+  OP_FN Index stride(int dim) const { return strides[dim]; }
+  OP_FN Index numel() const { return present_ ? detail::Bounds<Rank>::numel() : 0; }
+
+  OP_FN T& operator()(auto... index) const {
+    this->check(name_, index...);
+    return unchecked(index...);
+  }
+
+  OP_FN T& unchecked(auto... index) const {
+    Index offset = 0;
+    [[maybe_unused]] int dim = 0;
+    ((offset += index * strides[dim], ++dim), ...);
+    return data[offset];
+  }
+
+  // Zero outside the tensor.
+  OP_FN std::remove_const_t<T> padded(auto... index) const {
+    return present_ && this->contains(index...) ? unchecked(index...) : T{};
+  }
+
+  // The coordinates of element `i`, counting in memory order if row-major or channels-last.
+  OP_FN std::array<Index, Rank> coordinates(Index i) const {
+    std::array<Index, Rank> result{};
+    const auto take = [&](int dim) {
+      result[dim] = i % this->sizes[dim];
+      i /= this->sizes[dim];
+    };
+    if constexpr (Rank > 1) {
+      const bool channels_last = Rank > 3 && strides[1] < strides[Rank - 1];
+      if (channels_last) take(1);
+      OP_UNROLL
+      for (int dim = Rank - 1; dim > 1; --dim) take(dim);
+      if (!channels_last) take(1);
+    }
+    if constexpr (Rank > 0) result[0] = i;
+    return result;
+  }
+
+ private:
+  const char* name_;
+  bool present_;
+};
+
+}  // namespace opsmith

@@ -1,0 +1,104 @@
+// A gather or a scatter on the CPU. There are no atomics: each thread sums into its own memory,
+// and those sums are added in a fixed order, so the bits are the same on every run.
+#pragma once
+
+#include "opsmith/custom/cpu.h"
+#include "opsmith/derived/launch.h"
+
+namespace opsmith::detail::derived {
+
+constexpr Index kElementsPerThread = 512;
+constexpr Index kMaxPrivateBytes = Index{256} << 20;
+
+// Runs the elements [begin, end), in memory order.
+template <class Glue, class K, int Rank>
+void run_range(const K& shared_kernel, const typename Glue::Params& shared_params,
+               const Domain<Rank>& domain, Index begin, Index end) {
+  // Local copies, which no store can alias.
+  const K kernel = shared_kernel;
+  const auto params = shared_params;
+  std::array<int, Rank> order;
+  for (int i = 0; i < Rank; ++i) order[i] = Rank - 1 - i;
+  if constexpr (Rank > 2) {
+    if (domain.channels_inner) std::rotate(order.begin(), order.end() - 2, order.end() - 1);
+  }
+  std::array<Index, Rank> at;
+  Index rest = begin;
+  for (int dim : order) {
+    at[dim] = rest % domain.sizes[dim];
+    rest /= domain.sizes[dim];
+  }
+  for (Index i = begin; i < end; ++i) {
+    run_element<Glue>(kernel, params, at, std::make_index_sequence<Rank>{});
+    for (int dim : order) {
+      if (++at[dim] < domain.sizes[dim]) break;
+      at[dim] = 0;
+    }
+  }
+}
+
+// How many threads can have sums of their own, within the cap and with enough work to pay for them.
+inline Index count_parts(Index elements, Index summed_numel, Index element_bytes) {
+  std::uint32_t threads = 1;
+  torch_get_num_threads(&threads);
+  const Index numel = std::max<Index>(summed_numel, 1);
+  return std::min({Index{threads}, cdiv(elements, kElementsPerThread),
+                   1 + kMaxPrivateBytes / (numel * element_bytes),
+                   summed_numel > 16 * elements ? 1 : Index{threads}});
+}
+
+// result = the sum of the parts, of which the first may be the result itself.
+template <class F>
+void merge_parts(const Buffer& result, const std::vector<F*>& parts) {
+  if (parts.size() == 1 && parts[0] == result.data) return;
+  parallel_ranges(result.numel(), 1 << 15, [&](Index begin, Index end) {
+    for (std::size_t part = 1; part < parts.size(); ++part) {
+      for (Index i = begin; i < end; ++i) parts[0][i] += parts[part][i];
+    }
+    if (parts[0] == result.data) return;
+    with_storage<F>(result.dtype, [&]<class S>(S) {
+      for (Index i = begin; i < end; ++i)
+        static_cast<S*>(result.data)[i] = static_cast<S>(parts[0][i]);
+    });
+  });
+}
+
+template <class Glue, class K>
+void run_cpu(const Launch& launch, const typename Glue::Params& params) {
+  using F = typename K::Float;
+  const Domain<Glue::kOverRank> domain(launch, Glue::kOver);
+  if (domain.count == 0) return zero_results(launch);
+  const std::vector<int> slots = summed_slots<Glue>(launch);
+  Index summed_numel = 0;
+  for (int slot : slots) summed_numel += launch.buffers[slot].numel();
+
+  std::vector<K> kernels(count_parts(domain.count, summed_numel, sizeof(F)),
+                         make_kernel<K>(launch));
+  std::vector<std::vector<F*>> sums(slots.size());
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    const Buffer& result = launch.buffers[slots[i]];
+    for (K& kernel : kernels) {
+      sums[i].push_back(sums[i].empty() ? zeroed_sums<F>(result, launch)
+                                        : scratch<F>(result.numel()).data);
+      kernel.memory[slots[i]].data = sums[i].back();
+    }
+  }
+  const Index share = cdiv(domain.count, kernels.size());
+  parallel_ranges(kernels.size(), 1, [&](Index first, Index last) {
+    for (Index part = first; part < last; ++part) {
+      run_baseline([&] {
+        run_range<Glue>(kernels[part], params, domain, part * share,
+                        std::min((part + 1) * share, domain.count));
+      });
+    }
+  });
+  for (std::size_t i = 0; i < slots.size(); ++i) merge_parts(launch.buffers[slots[i]], sums[i]);
+}
+
+template <class Glue>
+void launch_cpu(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing) {
+  dispatch<Glue, Index>(launch, params, zeroing, true,
+                        [&]<class K>(std::type_identity<K>) { run_cpu<Glue, K>(launch, params); });
+}
+
+}  // namespace opsmith::detail::derived

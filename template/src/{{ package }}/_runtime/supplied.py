@@ -1,0 +1,168 @@
+"""The derivatives of a custom op: its backward kernel, and what ops/<op>/derivatives.py adds."""
+
+import functools
+import importlib
+import importlib.util
+from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from .declaration import TensorSpec
+from .derivatives import FirstOrder
+from .kernel import Results
+from .layout import device_of
+from .shaped import forms
+
+if TYPE_CHECKING:
+    from .operator import Op
+
+
+class _Untracked(torch.autograd.Function):
+    """Ties a saved output that has no gradient to the inputs, so that differentiating a formula
+    which uses it raises, rather than treating it as a constant."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(message: str, saved: Tensor, *inputs: Tensor) -> Tensor:
+        return saved.clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.message = inputs[0]
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> NoReturn:
+        raise NotImplementedError(ctx.message)
+
+    jvp = backward
+
+
+class Supplied:
+    def __init__(self, op: "Op") -> None:
+        self._op = op
+        self._name = op.declaration.name
+        self._saved = [spec for spec in op.declaration.outputs if spec.saved]
+
+    @functools.cached_property
+    def _hooks(self) -> Mapping[str, Any]:
+        """Imported at first use, so that the file can import the op."""
+        name = f"{self._op.declaration.namespace}._{self._name}_derivatives"
+        return vars(importlib.import_module(name)) if importlib.util.find_spec(name) else {}
+
+    def refuse(self, what: str, hook: str) -> NoReturn:
+        raise NotImplementedError(
+            f"{self._name} has no {what}. Define {hook}(op) in ops/{self._name}/derivatives.py."
+        )
+
+    def _named(self, arguments: Sequence[Any], saved: Results) -> dict[str, Any]:
+        named = dict(zip(self._op.forward.names, arguments, strict=True))
+        inputs = [x for x in self._op.of_inputs(arguments) if x is not None]
+        for spec, y in zip(self._saved, saved, strict=True):
+            message = (
+                f"{self._name} has no derivative of this order: derivatives.py uses {spec.name}, "
+                "which has no gradient. Compute it from the inputs there."
+            )
+            untracked = spec.is_floating and not spec.differentiable
+            named[spec.name] = _Untracked.apply(message, y, *inputs) if untracked else y
+        return named
+
+    def _run(
+        self, hook: str, named: Mapping[str, Any], wanted: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Checks what the hook returns. `wanted` holds the shape for each key that it must set."""
+        results = self._hooks[hook](SimpleNamespace(**named))
+        where = f"{self._name}: {hook}() in derivatives.py should return"
+        if not isinstance(results, dict) or not wanted.keys() <= results.keys():
+            raise RuntimeError(f"{where} a dict with the keys {list(wanted)}")
+        for key, shape in wanted.items():
+            if results[key] is not None and results[key].shape != shape:
+                got = list(results[key].shape)
+                raise RuntimeError(f"{where} shape {list(shape)} for {key}, got {got}")
+        return {key: results[key] for key in wanted}
+
+    def _or_zeros(
+        self,
+        named: Mapping[str, Any],
+        prefix: str,
+        specs: Sequence[TensorSpec],
+        given: Sequence[Any],
+    ) -> dict[str, Any]:
+        """Hooks get zeros for a gradient or tangent that is absent, unless its input is None."""
+        filled = {prefix + spec.name: x for spec, x in zip(specs, given, strict=True)}
+        for spec in specs:
+            if filled[prefix + spec.name] is None and spec in self._op.x:
+                x = named[spec.name]
+                filled[prefix + spec.name] = None if x is None else torch.zeros_like(x)
+            elif filled[prefix + spec.name] is None:
+                form = forms(self._op.declaration, named)[spec.name]
+                filled[prefix + spec.name] = form.new(device_of(named.values())).zero_()
+        return filled
+
+    def gradients(
+        self, arguments: Sequence[Any], saved: Results, grads: Sequence[Any], needs: Sequence[bool]
+    ) -> Results:
+        op = self._op
+        if "backward" not in self._hooks:
+            return op.kernels["backward"](*arguments, *saved, *grads, *needs)
+        named = self._named(arguments, saved)
+        needed = dict(zip((spec.name for spec in op.x), needs, strict=True))
+        named |= self._or_zeros(named, "grad_", op.y, grads)
+        named |= {f"needs_{name}": need for name, need in needed.items()}
+        wanted = {f"grad_{name}": named[name].shape for name, need in needed.items() if need}
+        results = self._run("backward", named, wanted)
+        return tuple(results.get(f"grad_{name}") for name in needed)
+
+    def tangents(
+        self, arguments: Sequence[Any], saved: Results, tangents: Sequence[Any]
+    ) -> Results:
+        if "jvp" not in self._hooks:
+            self.refuse("forward-mode derivative", "jvp")
+        op = self._op
+        # Forward mode is off in here. An outer one must see the formula, but this one must not.
+        with forward_ad._set_fwd_grad_enabled(True):
+            primals = [
+                torch._unpack_dual(x, 0)[0]
+                if isinstance(x, Tensor) and x.is_floating_point()
+                else x
+                for x in arguments
+            ]
+            named = self._named(primals, saved)
+            named |= self._or_zeros(named, "tangent_", op.x, tangents)
+            shapes = forms(op.declaration, named)
+            wanted = {f"tangent_{spec.name}": tuple(shapes[spec.name].shape) for spec in op.y}
+            return tuple(self._run("jvp", named, wanted).values())
+
+    def second_gradients(
+        self, arguments: Sequence[Any], seeds: Sequence[Any], dots: Results, needs: Sequence[bool]
+    ) -> Results:
+        """The gradients of the backward kernel, for the op's arguments and then for `seeds`."""
+        if "double_backward" not in self._hooks:
+            self.refuse("second derivative", "double_backward")
+        op, count = self._op, len(self._saved)
+        named = self._named(arguments, tuple(seeds[:count]))
+        named |= self._or_zeros(named, "grad_", op.y, seeds[count:])
+        named |= self._or_zeros(named, "grad_grad_", op.x, dots)
+        # The hook accounts for the saved outputs through the inputs, so they get no gradient.
+        names = [*op.forward.names, *[""] * count, *(f"grad_{spec.name}" for spec in op.y)]
+        sources = {spec.name for spec in op.x} | set(names[op.arity + count :])
+        pairs = zip(names, needs, strict=False)
+        wanted = {
+            f"grad_{name}": named[name].shape for name, need in pairs if need and name in sources
+        }
+        results = self._run("double_backward", named, wanted)
+        return tuple(results.get(f"grad_{name}") for name in names)
+
+
+class CustomBackwardRule(FirstOrder):
+    def backward(self, ctx: Any, *dots: Tensor | None) -> Results:
+        arguments, seeds, needs = self.restore(ctx)
+        results = self.op.supplied.second_gradients(arguments, seeds, dots, ctx.needs_input_grad)
+        return *results, *[None] * len(needs)
+
+    def jvp(self, ctx: Any, *tangents: Any) -> NoReturn:
+        self.op.supplied.refuse("forward-mode derivative of its backward kernel", "backward")
