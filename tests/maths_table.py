@@ -41,6 +41,7 @@ TABLE = {
     "pow(x, 2) * y": lambda x, y, z: x**2 * y,
     "sqrt(relu(x)) * y": lambda x, y, z: x.relu().sqrt() * y,
     "x * y + log(y)": lambda x, y, z: x * y + y.log(),
+    "cbrt(x * x * x)": lambda x, y, z: cbrt(x * x * x),
     "floor(y / y)": lambda x, y, z: (y / y).floor(),
     "x > 0.1 ? x * y : 0": lambda x, y, z: torch.where(x > 0.1, x * y, 0),
     "abs(-0.7f) * 0 + (abs(-0.7f) > 0.5) * x": lambda x, y, z: x * 1,
@@ -69,32 +70,47 @@ struct Gap {
 };
 """
 
+# Reverse mode uses the same rules, so a gather repeats only those that its trees could get wrong.
+GATHERED = [
+    *("abs(x)", "relu(x)", "sin(x)", "sigmoid(x)", "softplus(x)", "logsigmoid(x)", "pow(x, y)"),
+    *("logaddexp(x, y)", "lerp(x, y, z)", "clamp(x, y, z)", "max(x, y) - min(x, z)"),
+    *("where(x > y, z, 2)", "pow(x, 2) * y", "sqrt(relu(x)) * y", "x * y + log(y)"),
+    *("cbrt(x * x * x)", "floor(y / y)", "x * detach(y)", "evaluate<Gap>(x, y)"),
+    "abs(-0.7f) * 0 + (abs(-0.7f) > 0.5) * x",
+]
+EXPRESSIONS = [("pointwise", text) for text in TABLE] + [("gather", text) for text in GATHERED]
 PER_OP = 14
 
 
 def place(expression):
-    """The op that computes an expression, and the position of its output."""
-    group, position = divmod(list(TABLE).index(expression), PER_OP)
-    return f"group{group}", position
+    """The op that computes a pattern's expression, and the position of its output."""
+    pattern, text = expression
+    group, position = divmod([t for p, t in EXPRESSIONS if p == pattern].index(text), PER_OP)
+    return f"{pattern}{group}", position
 
 
 def files():
-    """The answers and user files of a repo that computes the whole table."""
+    """The answers and user files of a repo that computes every expression."""
     groups = {}
-    for expression in TABLE:
-        groups.setdefault(place(expression)[0], []).append(expression)
+    for expression in EXPRESSIONS:
+        groups.setdefault((place(expression)[0], expression[0]), []).append(expression[1])
     ops, sources = {}, {}
-    for name, expressions in groups.items():
-        returns = ", ".join(["Tensor"] * len(expressions))
+    for (name, pattern), texts in groups.items():
+        outputs = [f"out{i}" for i in range(len(texts))]
         ops[name] = {
-            "signature": f"(Tensor x, Tensor y, Tensor z) -> ({returns})",
+            "pattern": pattern,
+            "signature": f"(Tensor x, Tensor y, Tensor z) -> (Tensor {', Tensor '.join(outputs)})",
             "dtypes": ["float32", "float64"],
         }
-        body = "".join(f"  op.out{i} = {text};\n" for i, text in enumerate(expressions))
+        parameter, at, assign = "", "", "="
+        if pattern == "gather":
+            ops[name]["tensors"] = dict.fromkeys(["x", "y", "z", *outputs], "real[N]")
+            parameter, at, assign = ", Index i", "(i)", "+="
+        body = "".join(f"op.out{i} {assign} {text};\n" for i, text in enumerate(texts))
         sources[f"ops/{name}/kernel.h"] = (
             f'#include "arguments.h"\nnamespace OP_NAMESPACE {{{HELPERS}\n'
-            "OP_FN void forward(auto& op) {\n  const auto x = op.x, y = op.y, z = op.z;\n"
-            f"{body}}}\n}}\n"
+            f"OP_FN void forward(auto& op{parameter}) {{\n"
+            f"const auto x = op.x{at}, y = op.y{at}, z = op.z{at};\n{body}}}\n}}\n"
         )
-    first = ops.pop("group0")
-    return {"op_name": "group0", "package_name": "maths_ops", **first, "more_ops": ops}, sources
+    first = ops.pop("pointwise0")
+    return {"op_name": "pointwise0", "package_name": "maths_ops", **first, "more_ops": ops}, sources

@@ -11,6 +11,10 @@ from rendering import render
 X = "(Tensor x)"
 
 
+def shaped(**tensors):
+    return {"pattern": "custom", "signature": X, "tensors": tensors}
+
+
 @pytest.mark.parametrize(
     ("answers", "message"),
     [
@@ -35,6 +39,21 @@ X = "(Tensor x)"
         ({"signature": X, "tensors": {"y": "bool"}}, "the signature has no tensor 'y'"),
         ({"signature": X, "tensors": {"x": "float"}}, "'float' is not an element type"),
         ({"signature": X, "tensors": {"x": "real[N]"}}, "broadcast and have no shape"),
+        ({"signature": X, "sizes": {"P": 1}}, "sizes: a pointwise op has none"),
+        ({"aten": True}, "aten: only a custom op has host code"),
+        ({"pattern": "custom", "aten": "flase"}, "aten: 'flase' is not a choice"),
+        (shaped(x="[N]"), "tensors.out: the shape is missing"),
+        (shaped(x="[N]", out="[M]"), "tensors.out: in 'M', 'M' is not known"),
+        (shaped(x="[N]", out="[N / 2]"), "'/' is out of place"),
+        (shaped(x="[N]", out="[(N + 1]"), "the end is missing"),
+        (shaped(x="[N]", out="[..., N]"), "nothing says what '...' is"),
+        (shaped(x="[N] saved", out="[N]"), "only an output of a custom op can be saved"),
+        (shaped(x="[N]", out="[N] hidden"), "every output is hidden"),
+        (shaped(x="[out]", out="[1]"), "One is a size"),
+        ({**shaped(x="[N]", out="[N]"), "requires": ["N % 2"]}, "a comparison is missing"),
+        ({**shaped(x="[N]", out="[N]"), "requires": ["0 < N < 9"]}, "'<' is out of place"),
+        ({**shaped(x="[N]", out="bool[N]"), "pattern": "gather"}, "outputs of a gather are sums"),
+        ({"pattern": "scatter", "over": "out"}, "over: 'out' is not a choice"),
         ({"dtypes": ["int8"]}, "dtypes: 'int8' is not a choice"),
         ({"package_name": "json"}, "package_name: 'json' would hide a module"),
         ({"more_ops": {"f_backward": {}}}, "two things would both be called 'f_backward'"),

@@ -28,7 +28,7 @@ def _gpu_timer(function: Callable[[], object]) -> Callable[[], float]:
         graph.replay()
         end.record()
         end.synchronize()
-        return start.elapsed_time(end)
+        return float(start.elapsed_time(end))
 
     return timer
 

@@ -15,6 +15,7 @@ def promote(op: Declaration, inputs: Mapping[str, Any]) -> torch.dtype:
     """Tensors with dimensions outrank those without, and integers count only when all are."""
     real = [inputs[spec.name] for spec in op.inputs if spec.element == "real"]
     floating = [x for x in real if x is not None and x.is_floating_point()]
+    dtypes: list[torch.dtype]
     dtypes = [x.dtype for x in floating if x.dim() > 0] or [x.dtype for x in floating]
     if not dtypes:
         return op.dtype_without_real_inputs(inputs)

@@ -68,7 +68,8 @@ class Supplied:
                 "which has no gradient. Compute it from the inputs there."
             )
             untracked = spec.is_floating and not spec.differentiable
-            named[spec.name] = _Untracked.apply(message, y, *inputs) if untracked else y
+            tie: Any = _Untracked.apply
+            named[spec.name] = tie(message, y, *inputs) if untracked else y
         return named
 
     def _run(

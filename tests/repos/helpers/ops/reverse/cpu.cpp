@@ -1,0 +1,11 @@
+#include "kernel.h"
+#include "opsmith/custom/cpu.h"
+
+namespace OP_NAMESPACE {
+
+template <class T>
+void forward(const Forward<T>& op) {
+  parallel_for(op.out.numel(), [&](Index i) { copy_element(op, i); });
+}
+
+}  // namespace OP_NAMESPACE

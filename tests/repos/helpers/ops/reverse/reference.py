@@ -1,0 +1,2 @@
+def reference(x0):
+    return x0.flip(0)

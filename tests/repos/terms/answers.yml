@@ -1,0 +1,18 @@
+# Gathers with an index tensor, a shared value and a fast path.
+op_name: take
+package_name: terms_ops
+pattern: gather
+signature: (Tensor x, Tensor index, Tensor? position=None) -> Tensor
+tensors:
+  x: real[N]
+  index: int64[M, K]
+  position: real[M] nograd
+  out: real[M]
+dtypes: [bfloat16, float32]
+more_ops:
+  newton: {pattern: gather, tensors: {x0: "[N]", out: "[N]"}, dtypes: float64}
+  scaled:
+    pattern: gather
+    signature: (Tensor x, float factor=3.0) -> Tensor
+    tensors: {x: "[N]", out: "[N]"}
+    dtypes: float32

@@ -1,0 +1,129 @@
+"""Gathers and scatters: indexing, sums, fast paths, and mistakes in a kernel."""
+
+import sys
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from rendering import build, render, run
+
+NAN, INF = float("nan"), float("inf")
+
+
+@pytest.fixture
+def ops(package):
+    return package("terms")
+
+
+@pytest.mark.parametrize(
+    ("index", "position"), [(-1, 0), (3, 0), (2**32, 0), (0, NAN), (0, INF), (0, -1)]
+)
+def test_a_bad_index_raises_on_the_cpu(ops, index, position):
+    with pytest.raises(
+        RuntimeError, match=r"take: index \[-?\d+\] is out of range for x, of shape \[3\]"
+    ):
+        ops.take(torch.ones(3), torch.tensor([[index]]), torch.tensor([float(position)]))
+
+
+@pytest.mark.parametrize(("index", "position"), [(2**32, 0), (0, NAN)])
+def test_a_bad_index_asserts_on_the_gpu(built, cuda, index, position):
+    script = f"""if True:
+        import torch, terms_ops
+        torch.set_default_device("cuda")
+        position = torch.tensor([float("{position}")])
+        print(terms_ops.take(torch.ones(3), torch.tensor([[{index}]]), position))
+    """
+    with pytest.raises(AssertionError, match="index out of range"):
+        run(sys.executable, "-c", script, PYTHONPATH=str(built("terms") / "site"))
+
+
+@pytest.mark.parametrize("name", ["flow_warp", "softsplat"])
+@pytest.mark.parametrize("far", [INF, -INF, 1e30, -3e9, NAN])
+def test_wild_coordinates_touch_nothing(package, device, name, far):
+    image = torch.ones(1, 2, 3, 3, device=device, requires_grad=True)
+    flow = torch.zeros(1, 2, 3, 3, device=device)
+    flow[0, :, 1, 1] = far
+    out = getattr(package(name), name)(image, flow)
+    expected = torch.ones_like(out)
+    expected[0, :, 1, 1] = 0
+    assert_close(out.nan_to_num(0), expected)
+    assert_close(torch.autograd.grad(out, image, torch.ones_like(out))[0].nan_to_num(0), expected)
+
+
+def test_half_precision_sums_are_in_float32(ops, device):
+    x = torch.ones(1, dtype=torch.bfloat16, device=device, requires_grad=True)
+    out = ops.take(x, torch.zeros(1024, 512, dtype=torch.long, device=device))
+    out.sum().backward()
+    assert (out == 512).all() and x.grad == 1024 * 512
+
+
+def test_float_arguments_reach_a_double_kernel_whole(package, device):
+    x = torch.ones(1, dtype=torch.double, device=device)
+    assert_close(package("snake").snake(x, x, 0.1), x + x.sin() ** 2 / 1.1, rtol=1e-15, atol=0)
+
+
+def test_a_third_derivative_raises(ops):
+    with pytest.raises(NotImplementedError, match="newton has no third derivative"):
+        torch.func.jacrev(torch.func.hessian(ops.newton))(torch.ones(2, dtype=torch.double))
+
+
+def test_sums_on_the_gpu_say_that_they_are_not_deterministic(package, cuda):
+    x = torch.ones(1, 2, 3, 3, device=cuda)
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert package("flow_warp").flow_warp(x, x).shape == x.shape
+        with pytest.raises(RuntimeError, match="softsplat does not have a deterministic"):
+            package("softsplat").softsplat(x, x)
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def test_a_fast_path_takes_the_calls_that_it_chooses(ops, device, monkeypatch):
+    x = torch.ones(8, device=device, requires_grad=True)
+    with pytest.raises(RuntimeError, match="scaled: the fast path ran"):
+        ops.scaled(x, -1)
+    declined = ops.scaled(x[::2], -1)
+    with pytest.raises(RuntimeError, match="scaled: the fast path ran"):
+        declined.backward(torch.ones_like(declined))
+    monkeypatch.setenv("OPSMITH_FAST_PATHS", "0")
+    assert_close(ops.scaled(x, -1), -x)
+
+
+def test_offsets_past_32_bits(package, cuda):
+    if torch.cuda.mem_get_info()[0] < 20 << 30:
+        pytest.skip("this needs 20 GiB of GPU memory")
+    x = torch.empty(2**32 + 1, dtype=torch.bfloat16, device=cuda)[:: 2**31]
+    x.copy_(torch.arange(3))
+    assert_close(package("terms").take(x, torch.arange(3, device=cuda)[:, None]), x)
+
+
+MISTAKES = {
+    "float sum = 0; sum += op.x0(n); op.out += sum;": "add each term to the output",
+    "auto sum = op.real(0); sum += op.x0(n); op.out += sum;": "add each term to the output",
+    "auto sum = op.x0(n); sum += op.x0(0); op.out += sum;": "add each term to the output",
+    "op.out = op.x0(n);": "Write op.out += term",
+    "op.out += op.x0(n); op.out /= op.N;": "Scale each term",
+    "op.out(n) += op.x0(n);": "give no index",
+    "op.out += op.x0(n, 0);": "one index for each dimension",
+    "op.out += op.x0(op.x0(n));": "An index is a whole number",
+    "op.out += float(op.x0(n));": "Write T(detach(x))",
+    "auto f = [](auto r) { return r + 2 / r; }; op.out += f(f(f(f(f(f(f(f(op.x0(n)))))))));": "Write share(",
+}
+
+
+@pytest.mark.builds
+def test_a_mistake_gets_a_short_error_that_says_what_to_write(template, tmp_path):
+    tensors = {"x0": "[N]", "out": "[N]"}
+    repo = render(template, tmp_path, {"op_name": "f", "pattern": "gather", "tensors": tensors})
+    build(repo)
+    for i, (body, advice) in enumerate(MISTAKES.items()):
+        (repo / "ops/f/kernel.h").write_text(
+            '#include "arguments.h"\n'
+            f"namespace OP_NAMESPACE {{ OP_FN void forward(auto& op, Index n) {{ {body} }} }}\n"
+        )
+        with pytest.raises(AssertionError) as failure:
+            run("cmake", "--build", *repo.glob("build/*"), *(["--target", "cpu"] if i else []))
+        output = str(failure.value)
+        assert advice in output, output
+        assert output.count("error:") <= 2 and len(output.splitlines()) < 40, output
