@@ -108,7 +108,8 @@ MISTAKES = {
     "op.out += op.x0(n, 0);": "one index for each dimension",
     "op.out += op.x0(op.x0(n));": "An index is a whole number",
     "op.out += float(op.x0(n));": "Write T(detach(x))",
-    "auto f = [](auto r) { return r + 2 / r; }; op.out += f(f(f(f(f(f(f(f(op.x0(n)))))))));": "Write share(",
+    "auto f = [](auto r) { return r + 2 / r; };"
+    "op.out += f(f(f(f(f(f(f(f(op.x0(n)))))))));": "Write share(",
 }
 
 

@@ -50,10 +50,11 @@ def _largest(x):
     return x.abs().nan_to_num(0, 0, 0).max().item() if x.numel() else 0.0
 
 
-def mismatch(actual, exact, rough, dtype, terms, nan_is_free):
+def mismatch(actual, exact, rough, dtype, terms, nan_is_free, scale=0):
     """Describes how `actual` is wrong, if it is.
 
     `rough` is the reference in lower precision, and `terms` how many values an element may sum.
+    `scale` is how large such a sum may grow before its terms cancel.
     """
     if actual.shape != exact.shape:
         return f"has shape {list(actual.shape)}, not {list(exact.shape)}"
@@ -61,9 +62,9 @@ def mismatch(actual, exact, rough, dtype, terms, nan_is_free):
     right = got == exact
     if actual.is_floating_point():
         # The error of float32 shows how the op magnifies rounding on these inputs.
-        # That of a running sum grows a little faster than the root of its length.
-        noise = 8 * _largest(rough.double() - exact) + 2**-23 * max(16, terms**0.6) * _largest(
-            exact
+        # A running sum may also round once for each term.
+        noise = 8 * _largest(rough.double() - exact) + 2**-24 * max(32, terms) * max(
+            scale, _largest(exact)
         )
         noise *= 2**-24 if dtype == torch.float64 else 1
         stored = torch.finfo(actual.dtype)
@@ -88,10 +89,11 @@ def describe(arguments):
     return ", ".join(f"{name}={show(x)}" for name, x in arguments.items())
 
 
-def check(subject, run, arguments, dtype, context="", function=None):
+def check(subject, run, arguments, dtype, context="", function=None, uncancelled=None):
     """Fails unless `run(function, convert)` gives the reference's results.
 
     `convert` takes a dict of tensors to the device and precision in which `function` should run.
+    `uncancelled()` gives results like the reference's, in which terms do not cancel.
     """
     __tracebackhide__ = True
     actual = run(function or subject.function, lambda values: values)
@@ -104,8 +106,13 @@ def check(subject, run, arguments, dtype, context="", function=None):
     tensors = [x for x in (*arguments.values(), *actual.values()) if isinstance(x, torch.Tensor)]
     for name, value in actual.items():
         terms = max(x.numel() for x in tensors) / max(value.numel(), 1)
+        terms **= 0.5 if subject.op.pattern == "pointwise" else 1  # those sums go by halves
         # The unchosen side of a where() gives PyTorch a NaN gradient, but not the op.
-        if problem := mismatch(value, exact[name], rough[name], dtype, terms, name not in outputs):
+        compared = (value, exact[name], rough[name], dtype, terms, name not in outputs)
+        problem = mismatch(*compared)
+        if problem and uncancelled:
+            problem = mismatch(*compared, scale=_largest(uncancelled()[name]))
+        if problem:
             call = f"{subject.op.name}({describe(arguments)})"
             pytest.fail(
                 f"{name} {problem}\n{context}\nin {call}".replace("\n\n", "\n"), pytrace=False
@@ -121,4 +128,9 @@ def check_call(subject, arguments, dtype, grads=None, context="", function=None,
     def run(function, convert):
         return results(subject, function, convert(arguments), convert(grads), wrt)
 
-    return check(subject, run, arguments, dtype, context, function)
+    def uncancelled():
+        positive = {name: grad.abs() for name, grad in on_cpu(grads, torch.float64).items()}
+        return results(subject, subject.reference, on_cpu(arguments, torch.float64), positive, wrt)
+
+    sums_in_turn = subject.op.pattern != "pointwise"
+    return check(subject, run, arguments, dtype, context, function, sums_in_turn and uncancelled)

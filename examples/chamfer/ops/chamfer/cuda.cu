@@ -4,7 +4,6 @@
 namespace OP_NAMESPACE {
 
 constexpr int kThreads = 128;
-constexpr int kPerThread = 4;  // each point read from shared memory serves this many
 constexpr int kTile = 512;
 constexpr int kRun = 16;
 
@@ -22,21 +21,24 @@ __device__ F nearer(F distance, F best) {
 
 // Tracking an index would cost two more instructions for each pair. So the hot loop finds only
 // the best run of kRun points, and that one run is searched again at the end.
-template <class T>
+// Each point read from shared memory serves PerThread points. blockIdx.y is the direction.
+template <class T, int PerThread>
 __global__ void __launch_bounds__(kThreads)
-    search_kernel(const Search<T> search, Index blocks_per_set) {
+    search_kernel(const __grid_constant__ std::array<Search<T>, 2> searches, Index blocks_per_set) {
   using F = Acc<T>;
   __shared__ Point<F> tile[kTile];
+  const Search<T>& search = searches[blockIdx.y];
   const Index batch = blockIdx.x / blocks_per_set;
-  const Index first = blockIdx.x % blocks_per_set * (kThreads * kPerThread) + threadIdx.x;
+  const Index first = blockIdx.x % blocks_per_set * (kThreads * PerThread) + threadIdx.x;
   const Index last_from = search.from.size(1) - 1;
   const Index last_to = search.to.size(1) - 1;
+  if (first - threadIdx.x > last_from) return;  // a whole block, past the smaller set
 
   // Past the end of a set, its last point stands in.
-  Point<F> own[kPerThread];
-  F best[kPerThread];
-  Index best_run[kPerThread] = {};
-  for (int k = 0; k < kPerThread; ++k) {
+  Point<F> own[PerThread];
+  F best[PerThread];
+  Index best_run[PerThread] = {};
+  for (int k = 0; k < PerThread; ++k) {
     own[k] = load_point(search.from, batch, std::min(first + k * kThreads, last_from));
     best[k] = INFINITY;
   }
@@ -48,7 +50,7 @@ __global__ void __launch_bounds__(kThreads)
     }
     __syncthreads();
     for (int run = 0; run < kTile && start + run <= last_to; run += kRun) {
-      for (int k = 0; k < kPerThread; ++k) {
+      for (int k = 0; k < PerThread; ++k) {
         F least = squared_distance(own[k], tile[run]);
 #pragma unroll
         for (int j = 1; j < kRun; ++j)
@@ -61,7 +63,7 @@ __global__ void __launch_bounds__(kThreads)
     }
   }
 
-  for (int k = 0; k < kPerThread; ++k) {
+  for (int k = 0; k < PerThread; ++k) {
     const Index i = first + k * kThreads;
     if (i > last_from) return;
     F least = INFINITY;
@@ -92,15 +94,19 @@ __global__ void round_kernel(const View<Acc<T>, 3> sums, const View<T, 3> grad) 
   for (Index i : grid_stride(grad.numel())) grad.data[i] = sums.data[i];
 }
 
+template <int PerThread, class T>
+void launch_search(const Forward<T>& op) {
+  const std::array searches{Search<T>{op.a, op.b, op.dist_a, op.index_a},
+                            Search<T>{op.b, op.a, op.dist_b, op.index_b}};
+  const Index blocks_per_set = cdiv(std::max(op.N, op.M), kThreads * PerThread);
+  const dim3 grid(op.B * blocks_per_set, 2);
+  launch(search_kernel<T, PerThread>, Blocks{grid, kThreads}, searches, blocks_per_set);
+}
+
 template <class T>
 void forward(const Forward<T>& op) {
-  const Search<T> searches[] = {{op.a, op.b, op.dist_a, op.index_a},
-                                {op.b, op.a, op.dist_b, op.index_b}};
-  for (const Search<T>& search : searches) {
-    const Index blocks_per_set = cdiv(search.from.size(1), kThreads * kPerThread);
-    launch(search_kernel<T>, Blocks{unsigned(op.B * blocks_per_set), kThreads}, search,
-           blocks_per_set);
-  }
+  // Few points cannot fill the GPU if each thread takes several.
+  op.B*(op.N + op.M) < 100000 ? launch_search<1>(op) : launch_search<4>(op);
 }
 
 template <class T>

@@ -11,6 +11,6 @@ def reference(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     return dist_a, dist_b, index_a, index_b
 
 
-CASES = [{"B": 2, "N": 600, "M": 1030}]  # several blocks and tiles
+CASES = [{"B": 2, "N": 600, "M": 1030}, {"B": 170, "N": 600, "M": 20}]  # both search kernels
 
 BENCHMARKS = [{"B": 32, "N": 4096, "M": 4096}, {"B": 4, "N": 1000, "M": 777}]

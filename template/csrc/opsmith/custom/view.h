@@ -30,6 +30,10 @@ struct IndexError {
                    list(sizes)};
 }
 
+OP_FN void assert_in_range([[maybe_unused]] bool in_range) {
+  assert(in_range && "index out of range: run the op on the CPU to see which");
+}
+
 // A tensor's sizes, and the checks on an index into it.
 template <int Rank>
 struct Bounds {
@@ -43,29 +47,38 @@ struct Bounds {
     return count;
   }
 
-  // Signed comparisons with no branch, so that the compiler drops those that a loop implies.
   template <class... I>
   OP_FN bool contains(I... index) const {
     static_assert(sizeof...(I) == Rank,
                   "Give one index for each dimension in answers.yml. A leading ... is one.");
     static_assert((std::is_integral_v<I> && ...),
                   "An index is a whole number. Write Index(detach(floor(x))), or use sample().");
-    bool inside = true;
-    [[maybe_unused]] int dim = 0;
-    ((inside &= (Index(index) >= 0) & (Index(index) < sizes[dim]), ++dim), ...);
-    return inside;
+    return contains_from<0>(Index(index)...);
   }
 
   template <class... I>
   OP_FN void check([[maybe_unused]] const char* name, I... index) const {
     if (contains(index...)) return;
 #if defined(__CUDA_ARCH__)
-    assert(false && "index out of range: run the op on the CPU to see which");
+    assert_in_range(false);
     __builtin_unreachable();
 #else
     [[maybe_unused]] int dim = 0;
     throw_index_error(name, {Index(index)...}, {(void(index), sizes[dim++])...});
 #endif
+  }
+
+ private:
+  template <int Dim>
+  OP_FN bool contains_from(Index first, auto... rest) const {
+    const bool others = contains_from<Dim + 1>(rest...);
+    const Index size = sizes[Dim];
+    // Signed comparisons, which the compiler drops where a loop implies them.
+    return (first >= 0) & (first < size) & others;
+  }
+  template <int Dim>
+  OP_FN bool contains_from() const {
+    return true;
   }
 };
 

@@ -12,10 +12,11 @@ constexpr Index kMaxPrivateBytes = Index{256} << 20;
 
 // Runs the elements [begin, end), in memory order.
 template <class Glue, class K, int Rank>
-void run_range(const K& shared_kernel, const typename Glue::Params& shared_params,
-               const Domain<Rank>& domain, Index begin, Index end) {
+void run_range(const typename K::Tensors& shared_tensors,
+               const typename Glue::Params& shared_params, const Domain<Rank>& domain, Index begin,
+               Index end) {
   // Local copies, which no store can alias.
-  const K kernel = shared_kernel;
+  const auto tensors = shared_tensors;
   const auto params = shared_params;
   std::array<int, Rank> order;
   for (int i = 0; i < Rank; ++i) order[i] = Rank - 1 - i;
@@ -29,7 +30,7 @@ void run_range(const K& shared_kernel, const typename Glue::Params& shared_param
     rest /= domain.sizes[dim];
   }
   for (Index i = begin; i < end; ++i) {
-    run_element<Glue>(kernel, params, at, std::make_index_sequence<Rank>{});
+    run_element<Glue, K>(tensors, params, at, std::make_index_sequence<Rank>{});
     for (int dim : order) {
       if (++at[dim] < domain.sizes[dim]) break;
       at[dim] = 0;
@@ -72,23 +73,23 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
   Index summed_numel = 0;
   for (int slot : slots) summed_numel += launch.buffers[slot].numel();
 
-  std::vector<K> kernels(count_parts(domain.count, summed_numel, sizeof(F)),
-                         make_kernel<K>(launch));
+  std::vector<typename K::Tensors> parts(count_parts(domain.count, summed_numel, sizeof(F)),
+                                         tensors_of<K>(launch));
   std::vector<std::vector<F*>> sums(slots.size());
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const Buffer& result = launch.buffers[slots[i]];
-    for (K& kernel : kernels) {
+    for (auto& part : parts) {
       sums[i].push_back(sums[i].empty() ? zeroed_sums<F>(result, launch)
                                         : scratch<F>(result.numel()).data);
-      kernel.memory[slots[i]].data = sums[i].back();
+      part.memory[slots[i]].data = sums[i].back();
     }
   }
-  const Index share = cdiv(domain.count, kernels.size());
-  parallel_ranges(kernels.size(), 1, [&](Index first, Index last) {
+  const Index share = cdiv(domain.count, parts.size());
+  parallel_ranges(parts.size(), 1, [&](Index first, Index last) {
     for (Index part = first; part < last; ++part) {
       run_baseline([&] {
-        run_range<Glue>(kernels[part], params, domain, part * share,
-                        std::min((part + 1) * share, domain.count));
+        run_range<Glue, K>(parts[part], params, domain, part * share,
+                           std::min((part + 1) * share, domain.count));
       });
     }
   });
@@ -97,7 +98,7 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
 
 template <class Glue>
 void launch_cpu(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing) {
-  dispatch<Glue, Index>(launch, params, zeroing, true,
+  dispatch<Glue, false>(launch, params, zeroing, {},
                         [&]<class K>(std::type_identity<K>) { run_cpu<Glue, K>(launch, params); });
 }
 

@@ -17,17 +17,18 @@ struct Memory {
   bool crowded;
 };
 
-// Reads each dtype at run time, with 64-bit offsets.
+// Reads each dtype at run time, and takes any number of elements.
 struct General {
-  using Offset = Index;
   static constexpr bool kKnown = false;
+  static constexpr bool kCrowds = true;
 };
 
-// Forward and backward are also compiled for each dtype, with the offsets that suit the device.
-template <DType D, class O>
+// Forward and backward are also compiled for each dtype.
+// Looking for crowded atomics keeps loops from unrolling, so that too is decided at compile time.
+template <DType D, bool Crowds>
 struct Tuned {
-  using Offset = O;
   static constexpr bool kKnown = true;
+  static constexpr bool kCrowds = Crowds;
   static constexpr DType kDType = D;
 };
 
@@ -36,7 +37,7 @@ struct Kernel : PassSlots<Glue, P, F> {
   using Base = PassSlots<Glue, P, F>;
   using Base::kGradients, Base::kInputs, Base::kOutputs, Base::kSecondOrder, Base::kSlots;
   using typename Base::Value;
-  using Offset = typename Variant::Offset;
+  static constexpr bool kTuned = Variant::kKnown;
   using Real = Plain<F>;
   // What a gather sums in the passes that write outputs.
   using Total = std::conditional_t<P == Pass::forward, Real, Slope<Value>>;
@@ -52,18 +53,31 @@ struct Kernel : PassSlots<Glue, P, F> {
   template <int T>
   static constexpr bool kOptional = Glue::kOp.tensors[T].optional;
 
-  // Only the CPU's errors have names.
+  struct Tensors {
+    Memory<kRank> memory[kSlots];
+    Index sizes[kInputs + kOutputs][kRank];
+  };
+
+  const Memory<kRank> (&memory)[kSlots];
+  const Index (&sizes)[kInputs + kOutputs][kRank];
+  mutable bool in_range = true;
+
+  OP_FN explicit Kernel(const Tensors& tensors) : memory(tensors.memory), sizes(tensors.sizes) {}
+
+  // Whether an index may be used. The CPU raises at once. The GPU skips the access and asserts
+  // when the element is done, because a way out of a loop would keep it from unrolling.
   template <int T>
-  static OP_FN const char* name() {
+  OP_FN bool check(const auto& bounds, auto... index) const {
+    if (kOptional<T> && !memory[T].present) return false;
 #if defined(__CUDA_ARCH__)
-    return nullptr;
+    const bool inside = bounds.contains(index...);
+    in_range &= inside;
+    return inside;
 #else
-    return Glue::kOp.tensors[T].name;
+    bounds.check(Glue::kOp.tensors[T].name, index...);
+    return true;
 #endif
   }
-
-  Memory<kRank> memory[kSlots];
-  Index sizes[kInputs + kOutputs][kRank];
 
   // An element of input T, or zero if it is not `inside`.
   template <int T>
@@ -72,15 +86,15 @@ struct Kernel : PassSlots<Glue, P, F> {
     inside = inside && (!kOptional<T> || memory[T].present);
     if constexpr (!is_floating(element)) {
       using Integer = Stored<dtype_in_call(element, DType::float32)>;
-      return inside ? *address<Integer>(T, index...) : Integer{};
+      return load_if(inside, address<Integer>(T, index...));
     } else if constexpr (!Of<T>::kDerived) {
       return Real(load<T>(T, inside, index...));
     } else if constexpr (kGradients) {
       const Memory<kRank>& gradient = memory[Of<T>::kResult];
       return Load<Value>{{value<T>(T, Of<T>::kDot, inside, true, index...)},
                          address<F>(Of<T>::kResult, index...),
-                         inside && gradient.present,
-                         gradient.crowded};
+                         bool(inside & gradient.present),
+                         Variant::kCrowds && gradient.crowded};
     } else {
       Dual<Value, 1> x(value<T>(T, Of<T>::kDot, inside, true, index...));
       x.tangents[0] = seed<T>(inside, index...);
@@ -115,8 +129,8 @@ struct Kernel : PassSlots<Glue, P, F> {
   OP_FN void scatter([[maybe_unused]] Term term, bool inside, auto... index) const {
     if constexpr (kWritten<T>) {
       constexpr int slot = Of<T>::kResult;
-      accumulate(address<F>(slot, index...), written(contribution(term)), inside,
-                 memory[slot].crowded);
+      add_if(inside, address<F>(slot, index...), written(contribution(term)),
+             Variant::kCrowds && memory[slot].crowded);
     } else if constexpr (kGradients && Of<T>::kDerived && !Constant<Term>) {
       term.propagate(seed<T>(inside, index...));
     }
@@ -153,18 +167,18 @@ struct Kernel : PassSlots<Glue, P, F> {
   // Unsigned, because a padded index may be anything. Such an address is never used.
   template <class S>
   OP_FN S* address(int slot, auto... index) const {
-    using Unsigned = std::make_unsigned_t<Offset>;
+    using Unsigned = std::uint64_t;
     Unsigned offset = 0;
     [[maybe_unused]] int dim = 0;
     ((offset += Unsigned(index) * Unsigned(memory[slot].strides[dim]), ++dim), ...);
-    return static_cast<S*>(memory[slot].data) + Offset(offset);
+    return static_cast<S*>(memory[slot].data) + Index(offset);
   }
 
   template <int T>
   OP_FN F load(int slot, bool inside, auto... index) const {
     F result = 0;
     with_storage<F>(dtype_of<T>(slot), [&]<class S>(S) {
-      if (inside) result = static_cast<F>(*address<S>(slot, index...));
+      result = static_cast<F>(load_if(inside, address<S>(slot, index...)));
     });
     return result;
   }

@@ -20,6 +20,11 @@ struct Domain {
   }
 };
 
+constexpr bool gathers_all(const Declaration& op) {
+  return std::all_of(op.tensors + op.inputs, op.tensors + op.inputs + op.outputs,
+                     [](const TensorSpec& spec) { return spec.gathered; });
+}
+
 // The slots that many elements add to: every gradient, and the outputs that are not a gather's.
 template <class Glue>
 std::vector<int> summed_slots(const Launch& launch) {
@@ -45,41 +50,51 @@ F* zeroed_sums(const Buffer& result, const Launch& launch) {
 }
 
 template <class K>
-K make_kernel(const Launch& launch) {
-  K kernel{};
+typename K::Tensors tensors_of(const Launch& launch) {
+  typename K::Tensors tensors{};
   for (int slot = 0; slot < K::kSlots; ++slot) {
     const Buffer& buffer = launch.buffers[slot];
-    kernel.memory[slot].data = buffer.data;
-    kernel.memory[slot].dtype = buffer.dtype;
-    kernel.memory[slot].present = buffer.present;
-    std::copy_n(buffer.strides, buffer.rank, kernel.memory[slot].strides);
+    tensors.memory[slot].data = buffer.data;
+    tensors.memory[slot].dtype = buffer.dtype;
+    tensors.memory[slot].present = buffer.present;
+    std::copy_n(buffer.strides, buffer.rank, tensors.memory[slot].strides);
   }
   for (int tensor = 0; tensor < K::kInputs + K::kOutputs; ++tensor) {
     const std::vector<Index> shape = launch.host.kernel_shape(tensor);
-    std::copy(shape.begin(), shape.end(), kernel.sizes[tensor]);
+    std::copy(shape.begin(), shape.end(), tensors.sizes[tensor]);
   }
-  return kernel;
+  return tensors;
 }
 
+// What decides between the variants of a kernel.
+struct Needs {
+  bool wide_count;  // too many elements to count in 32 bits
+  bool crowds;
+};
+
 // Calls run(std::type_identity<Kernel>) for the best kernel, unless a fast path takes the call.
-template <class Glue, class Offset, class Run>
+template <class Glue, bool Gpu, class Run>
 void dispatch(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing,
-              bool offsets_fit, const Run& run) {
+              Needs needs, const Run& run) {
   as_current(launch, [&] {
     if (run_fast_path<Glue>(launch, params, zeroing)) return;
     with_pass<Glue>(launch.pass, launch.dtype, [&]<class Known, class F>(Known, F) {
-      bool done = false;
       constexpr bool tuned = Known::value <= Pass::backward && sizeof(F) == 4;
-      static_for<tuned ? 3 : 0>([&](auto index) {
-        constexpr DType D = static_cast<DType>(decltype(index)::value);
+      constexpr bool may_crowd = Gpu && (Known::value == Pass::backward || !gathers_all(Glue::kOp));
+      bool done = false;
+      static_for<!tuned      ? 0
+                 : may_crowd ? 6
+                             : 3>([&](auto index) {
+        constexpr DType D = static_cast<DType>(decltype(index)::value % 3);
+        constexpr bool crowds = decltype(index)::value >= 3;
         constexpr bool built = Glue::kOp.dtypes.has(D);
         if constexpr (built) {
-          if (launch.dtype != D || !offsets_fit) return;
-          run(std::type_identity<Kernel<Glue, Known::value, F, Tuned<D, Offset>>>{});
+          if (launch.dtype != D || needs.wide_count || needs.crowds != crowds) return;
+          run(std::type_identity<Kernel<Glue, Known::value, F, Tuned<D, crowds>>>{});
           done = true;
         }
       });
-      if constexpr (!tuned || sizeof(Offset) < 8) {
+      if constexpr (Gpu || !tuned) {
         if (!done) run(std::type_identity<Kernel<Glue, Known::value, F, General>>{});
       }
     });
@@ -87,9 +102,11 @@ void dispatch(const Launch& launch, const typename Glue::Params& params, Zeroing
 }
 
 template <class Glue, class K, std::size_t Rank, std::size_t... Dim>
-OP_FN void run_element(const K& kernel, const typename Glue::Params& params,
+OP_FN void run_element(const typename K::Tensors& tensors, const typename Glue::Params& params,
                        const std::array<Index, Rank>& at, std::index_sequence<Dim...>) {
+  const K kernel(tensors);
   Glue::run(kernel, params, at[Dim]...);
+  assert_in_range(kernel.in_range);
 }
 
 }  // namespace opsmith::detail::derived

@@ -54,8 +54,7 @@ struct Input : Bounds<Rank> {
   OP_FN explicit operator bool() const { return kernel.memory[T].present; }
 
   OP_FN auto operator()(auto... index) const {
-    if (!K::template kOptional<T> || *this) this->check(K::template name<T>(), index...);
-    return unchecked(index...);
+    return kernel.template read<T>(kernel.template check<T>(*this, index...), Index(index)...);
   }
   OP_FN auto unchecked(auto... index) const {
     return kernel.template read<T>(true, Index(index)...);
@@ -119,8 +118,7 @@ struct Output : Bounds<Rank> {
   const K& kernel;
 
   OP_FN auto operator()(auto... index) const {
-    this->check(K::template name<T>(), index...);
-    return unchecked(index...);
+    return target(kernel.template check<T>(*this, index...), Index(index)...);
   }
   OP_FN auto unchecked(auto... index) const { return target(true, Index(index)...); }
   OP_FN auto padded(auto... index) const {

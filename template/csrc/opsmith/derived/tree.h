@@ -3,32 +3,13 @@
 // Nodes hold their children by value, and the compiler flattens the whole tree into registers.
 #pragma once
 
+#include "opsmith/derived/access.h"
 #include "opsmith/math/passes.h"
 
 namespace opsmith {
 namespace detail::derived {
 
 constexpr int kMaxNodes = 300;
-
-// *target += value if `live`. The GPU uses atomics, and each CPU thread has its own memory.
-template <class F>
-OP_FN void accumulate(F* target, F value, bool live, [[maybe_unused]] bool crowded) {
-#if defined(__CUDA_ARCH__)
-  value = live ? value : 0;
-  // Atomics on one address take turns, so a warp that agrees on it adds up first.
-  const auto address = reinterpret_cast<std::uintptr_t>(target);
-  if (crowded && __activemask() == ~0u &&
-      __all_sync(~0u, address == __shfl_sync(~0u, address, 0))) {
-    OP_UNROLL
-    for (int distance = 16; distance > 0; distance /= 2)
-      value += __shfl_xor_sync(~0u, value, distance);
-    if (threadIdx.x % 32 != 0) return;
-  }
-  if (value != 0) atomicAdd(target, value);
-#else
-  if (live) *target += value;
-#endif
-}
 
 template <class V, class Slopes, class Children>
 struct Node;
@@ -82,7 +63,7 @@ struct Node : Tree<V> {
   static OP_FN void visit(const Slope<V>& adjoint, const S& slopes, const C& children) {
     if constexpr (!Constant<decltype(children.first)>) {
       Slope<V> slope(slopes.first);
-      children.first.propagate({adjoint.value * slope.value, adjoint.live && slope.live});
+      children.first.propagate({adjoint.value * slope.value, bool(adjoint.live & slope.live)});
     }
     if constexpr (requires { children.rest; }) visit(adjoint, slopes.rest, children.rest);
   }
@@ -98,7 +79,7 @@ struct Load : Tree<V> {
 
   OP_FN void propagate(const Slope<V>& adjoint) const {
     auto part = written_part(adjoint);
-    accumulate(gradient, part.value.raw, live && part.live, crowded);
+    add_if(live & part.live, gradient, part.value.raw, crowded);
   }
 };
 

@@ -15,6 +15,11 @@ from .registration import Rule, function_of, register
 from .supplied import CustomBackwardRule, Supplied
 
 
+def repeated(value: Any, length: int) -> Any:
+    """An `int[N]` argument. The dispatcher repeats a plain int itself, but not a symbolic one."""
+    return [value] * length if isinstance(value, int | torch.SymInt) else value
+
+
 class OpFunction(torch.autograd.Function):
     op: ClassVar["Op"]
 

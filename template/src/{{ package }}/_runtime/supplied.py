@@ -42,6 +42,14 @@ class _Untracked(torch.autograd.Function):
     jvp = backward
 
 
+class _Arguments(SimpleNamespace):
+    """What a hook gets. A value given as a partial is made only if the hook reads it."""
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        return value() if isinstance(value, functools.partial) else value
+
+
 class Supplied:
     def __init__(self, op: "Op") -> None:
         self._op = op
@@ -68,15 +76,15 @@ class Supplied:
                 "which has no gradient. Compute it from the inputs there."
             )
             untracked = spec.is_floating and not spec.differentiable
-            tie: Any = _Untracked.apply
-            named[spec.name] = tie(message, y, *inputs) if untracked else y
+            tied = functools.partial(_Untracked.apply, message, y, *inputs)
+            named[spec.name] = tied if untracked else y
         return named
 
     def _run(
         self, hook: str, named: Mapping[str, Any], wanted: Mapping[str, Any]
     ) -> dict[str, Any]:
         """Checks what the hook returns. `wanted` holds the shape for each key that it must set."""
-        results = self._hooks[hook](SimpleNamespace(**named))
+        results = self._hooks[hook](_Arguments(**named))
         where = f"{self._name}: {hook}() in derivatives.py should return"
         if not isinstance(results, dict) or not wanted.keys() <= results.keys():
             raise RuntimeError(f"{where} a dict with the keys {list(wanted)}")
