@@ -15,8 +15,12 @@ _skip_if_exists:
 _exclude:
   - __pycache__
   # An update deletes what the old template rendered and the new one does not, even if skipped.
-  # Hiding ops/ from its rendering of the old template keeps a renamed op's files.
-  - "{% if _copier_operation == 'update' and '_commit' in _copier_conf.data %}/ops/**{% endif %}"
+  # Hiding the user's files from its rendering of the old template keeps them through a rename.
+  - |
+    {% if _copier_operation == "update" and "_commit" in _copier_conf.data %}
+    /ops/**
+    /src/*/__init__.py
+    {% endif %}
   # A repo gets only the parts of the runtime that its ops use.
   - |
     {% set patterns = ops | map(attribute="pattern") | unique | list %}
