@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 3 * * *"
 
 jobs:
   test:
@@ -11,8 +13,18 @@ jobs:
     # The CUDA half needs nvcc to compile, but no GPU.
     container: nvidia/cuda:13.0.0-devel-ubuntu24.04
     timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { name: oldest, torch: "torch==2.10.*", index: cpu }
+          - { name: newest, torch: torch, index: cpu }
+          - { name: nightly, torch: "torch>=2.10.0.dev0", index: nightly/cpu }
+    name: torch ${{ matrix.name }}
+    continue-on-error: ${{ matrix.name == 'nightly' }}
     env:
-      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+      TORCH: ${{ matrix.torch }}
+      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/${{ matrix.index }}
     steps:
       - run: apt-get update && apt-get install --yes git python3-dev python3-venv
       - uses: actions/checkout@v4

@@ -1,6 +1,7 @@
 """Checks each op, then times it beside its reference, eager and compiled, and beside `copy_`."""
 
 import argparse
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -64,6 +65,28 @@ def measure(subject: Any, arguments: dict[str, Any], device: str, peers: Sequenc
         )
 
 
+def measure_host(subject: Any, device: str) -> None:
+    """Prints the wall time of a small call, beside the same kernel behind torch's custom_op."""
+    arguments = subject.arguments(subject.cases[0], subject.op.dtypes[-1], device)
+    schema = str(subject.schema).split("::")[1].removeprefix(subject.op.name)
+    if any(argument.kwarg_only for argument in subject.schema.arguments):
+        return
+    peer = torch.library.custom_op(
+        f"peer::{subject.op.name}", subject.overload.__call__, mutates_args=(), schema=schema
+    )
+
+    def save(ctx: Any, inputs: Any, output: Any) -> None:
+        ctx.save_for_backward(*(x for x in inputs if isinstance(x, Tensor)))
+
+    peer.register_autograd(lambda ctx, *grads: None, setup_context=save)
+    for label, given in (("no grad", arguments), ("recording", subject.with_grad(arguments))):
+        calls = {"op": subject.function, "custom_op": peer}
+        jobs = {name: functools.partial(call, *given.values()) for name, call in calls.items()}
+        ours, theirs = (1e3 * time for time in median_times(jobs, "cpu").values())
+        ratio = f"{ours / theirs:.2f} of custom_op's {theirs:.1f} us"
+        print(f"{subject.op.name} host time, {label}: {ours:.1f} us, {ratio}")
+
+
 def main(package: str, names: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
@@ -80,6 +103,7 @@ def main(package: str, names: Sequence[str]) -> None:
 
     for name in options.ops:
         subject = load_subject(package, name)
+        measure_host(subject, options.device)
         dtypes = [d for d in subject.op.dtypes if str(d).removeprefix("torch.") in options.dtypes]
         cases = subject.benchmarks[-1:] if options.smallest else subject.benchmarks
         for case, dtype in itertools.product(cases, dtypes or subject.op.dtypes):

@@ -3,11 +3,13 @@ import torch
 
 pytest.register_assert_rewrite("harness")
 
+from harness.compare import Mismatch  # noqa: E402
 from harness.subject import load_subject  # noqa: E402
 
 
 def pytest_addoption(parser):
     parser.addoption("--require-cuda", action="store_true", help="fail, not skip, without a GPU")
+    parser.addoption("--huge", action="store_true", help="also test past 2^31 elements, on the GPU")
 
 
 def pytest_generate_tests(metafunc):
@@ -19,6 +21,16 @@ def pytest_generate_tests(metafunc):
     if "dtype" in metafunc.fixturenames and metafunc.cls is not None:
         dtypes = load_subject(metafunc.cls.package, metafunc.cls.name).op.dtypes
         metafunc.parametrize("dtype", dtypes, ids=lambda dtype: str(dtype).removeprefix("torch."))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A mismatch says all that there is to say, so it needs no traceback."""
+    try:
+        return (yield)
+    except Mismatch as mismatch:
+        message = str(mismatch)
+    pytest.fail(message, pytrace=False)
 
 
 @pytest.fixture
@@ -39,6 +51,14 @@ def cuda(request):
     # TF32 would put errors of 1e-3 into float32 results.
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         yield "cuda"
+
+
+@pytest.fixture
+def huge(request):
+    if not request.config.getoption("--huge"):
+        pytest.skip("run with --huge")
+    yield request.getfixturevalue("cuda")
+    torch.cuda.empty_cache()
 
 
 @pytest.fixture(params=["cpu", "cuda"])

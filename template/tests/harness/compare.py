@@ -1,9 +1,24 @@
 """Compares an op with its reference in float64, allowing what rounding explains and no more."""
 
-import pytest
 import torch
 
+from .diagnose import from_pattern
 from .subject import as_tuple
+
+
+class Mismatch(AssertionError):
+    def because(self, cause):
+        """The same failure, with a likely cause in its second line."""
+        first, rest = str(self).split("\n", 1)
+        return Mismatch(f"{first}\n{cause}\n{rest}") if cause else self
+
+
+def is_right(check):
+    try:
+        check()
+    except (Mismatch, RuntimeError):
+        return False
+    return True
 
 
 def on_cpu(values, dtype):
@@ -79,6 +94,7 @@ def mismatch(actual, exact, rough, dtype, terms, nan_is_free, scale=0):
     return (
         f"is wrong in {(~right).sum()} of {right.numel()} elements, first at {list(index)}: "
         f"{got[index].item():.9g}, where the reference has {exact[index].item():.9g}"
+        + (f"; {cause}" if (cause := from_pattern(got, exact, ~right)) else "")
     )
 
 
@@ -96,7 +112,11 @@ def check(subject, run, arguments, dtype, context="", function=None, uncancelled
     `uncancelled()` gives results like the reference's, in which terms do not cancel.
     """
     __tracebackhide__ = True
+    before = {name: x.clone() for name, x in arguments.items() if isinstance(x, torch.Tensor)}
     actual = run(function or subject.function, lambda values: values)
+    for name, x in before.items():
+        if not torch.allclose(arguments[name], x, rtol=0, atol=0, equal_nan=True):
+            raise Mismatch(f"the op overwrote its input {name}\nin {subject.op.name}")
     exact = run(subject.reference, lambda values: on_cpu(values, torch.float64))
     rough = run(subject.reference, lambda values: on_cpu(values, torch.float32))
     if subject.op.aten and dtype != torch.float64:
@@ -114,9 +134,7 @@ def check(subject, run, arguments, dtype, context="", function=None, uncancelled
             problem = mismatch(*compared, scale=_largest(uncancelled()[name]))
         if problem:
             call = f"{subject.op.name}({describe(arguments)})"
-            pytest.fail(
-                f"{name} {problem}\n{context}\nin {call}".replace("\n\n", "\n"), pytrace=False
-            )
+            raise Mismatch(f"{name} {problem}\nin {call}").because(context)
     return actual
 
 

@@ -26,7 +26,7 @@ def sliced(x):
 
 def offset(x):
     """Dense, but one element past an aligned address."""
-    return _poisoned(x, (x.numel() + 2,))[1:-1].view(x.shape).copy_(x)
+    return _poisoned(x, (2 * x.numel() + 2,))[1 : x.numel() + 1].view(x.shape).copy_(x)
 
 
 def expanded(x):
@@ -37,6 +37,14 @@ def expanded(x):
 def constant(x):
     """One element repeated, like the gradient of sum(). The values change."""
     return x.flatten()[:1].clone().reshape([1] * x.dim()).expand(x.shape) if x.numel() else x
+
+
+def only_when(name, layout):
+    """Why an op is wrong with this layout, if it is right on dense tensors."""
+    if layout is offset:
+        return f"only when {name} lies inside other memory: a read is out of bounds or unaligned"
+    state = {constant: "one expanded element, as from sum()", channels_last: "channels-last"}
+    return f"only when {name} is {state.get(layout, layout.__name__)}: the kernel ignores strides"
 
 
 INPUT_LAYOUTS = [permuted, channels_last, sliced, offset, expanded]

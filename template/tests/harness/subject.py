@@ -75,7 +75,7 @@ class Subject:
         shapes = self._defaults.shapes(self, case).values()
         return sum(torch.Size(shape).numel() for shape in shapes if shape is not None)
 
-    def arguments(self, case, dtype, device):
+    def arguments(self, case, dtype, device, with_nan=None):
         """Every argument by name, in the schema's order, with the same values on every run."""
         shapes = self._defaults.shapes(self, case)
         known = {*shapes, *self.scalars, *self._defaults.keys(self)}
@@ -87,6 +87,8 @@ class Subject:
             for spec in self.op.inputs:
                 shape = shapes[spec.name]
                 setattr(values, spec.name, None if shape is None else random_tensor(shape, spec))
+            if with_nan and (x := getattr(values, with_nan)) is not None:
+                x.view(-1)[x.numel() // 2] = float("nan")
             if "adjust" in self._user:
                 self._user["adjust"](values)
         named = {

@@ -1,20 +1,21 @@
-"""What is checked for every op, on each device."""
+"""What is checked of every op's kernels, on each device."""
 
 import contextlib
 import gc
-import re
 import warnings
 import weakref
 
 import pytest
 import torch
-from torch.autograd.gradcheck import GradcheckError
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .compare import check, check_call, on_cpu, random_grads, results
-from .layouts import GRADIENT_LAYOUTS, INPUT_LAYOUTS
+from .calls import ordinary, skip_without_gradients, tensors_of, unless_refused
+from .compare import Mismatch, check_call, is_right, random_grads, results
+from .diagnose import from_controls
+from .huge import HugeChecks
+from .integration import IntegrationChecks
+from .layouts import GRADIENT_LAYOUTS, INPUT_LAYOUTS, only_when
 from .subject import as_tuple
-from .transforms import TRANSFORMS
 
 FINITE_DIFFERENCES = {
     "gradcheck": (torch.autograd.gradcheck, {"check_batched_grad": True}),
@@ -22,32 +23,6 @@ FINITE_DIFFERENCES = {
     "gradgradcheck": (torch.autograd.gradgradcheck, {"check_batched_grad": True}),
     "forward_over_reverse": (torch.autograd.gradgradcheck, {"check_fwd_over_rev": True}),
 }
-
-
-def tensors_of(arguments):
-    return {name: x for name, x in arguments.items() if isinstance(x, torch.Tensor)}
-
-
-def ordinary(subject, device, dtype=None):
-    """Small arguments, by default in the op's widest dtype."""
-    return subject.arguments(subject.cases[0], dtype or subject.op.dtypes[-1], device)
-
-
-def skip_without_gradients(subject):
-    if not subject.differentiable:
-        pytest.skip("the op has no gradients")
-
-
-@contextlib.contextmanager
-def unless_refused(subject):
-    """A custom op may lack a derivative, if it says so."""
-    try:
-        yield
-    except (NotImplementedError, GradcheckError) as error:
-        refusal = re.search(f"{subject.op.name} has no .*", f"{error} {error.__cause__}")
-        if subject.op.pattern != "custom" or not refusal:
-            raise
-        pytest.skip(refusal[0])
 
 
 @contextlib.contextmanager
@@ -70,31 +45,42 @@ class Recorder(TorchDispatchMode):
         return result
 
 
-class Suite:
+class Suite(IntegrationChecks, HugeChecks):
     package: str
     name: str
 
     def test_values_and_gradients(self, subject, device, dtype):
+        def passes(case, dtype):
+            return is_right(
+                lambda: check_call(subject, subject.arguments(case, dtype, device), dtype)
+            )
+
         for case in subject.cases:
             arguments = subject.arguments(case, dtype, device)
-            before = {name: x.clone() for name, x in tensors_of(arguments).items()}
-            found = check_call(subject, arguments, dtype)
+            try:
+                found = check_call(subject, arguments, dtype)
+            except Mismatch as failure:
+                cause = from_controls(subject, case, dtype, passes)
+                raise failure.because(cause) from None
             for spec in subject.op.returns:
                 assert found[spec.name].dtype == spec.dtype(dtype)
-            for name, x in before.items():
-                same = torch.allclose(arguments[name], x, rtol=0, atol=0, equal_nan=True)
-                assert same, f"the op overwrote its input {name}"
+
+    def test_nan_goes_where_the_reference_takes_it(self, subject, device):
+        dtype = subject.op.dtypes[-1]
+        for spec in subject.op.inputs:
+            if spec.differentiable:
+                arguments = subject.arguments(subject.cases[0], dtype, device, with_nan=spec.name)
+                check_call(subject, arguments, dtype, {}, f"with a NaN in {spec.name}", wrt=[])
 
     @pytest.mark.parametrize("layout", INPUT_LAYOUTS)
     def test_input_layout(self, subject, device, dtype, layout):
         for case in subject.layout_cases:
             arguments = subject.arguments(case, dtype, device)
+            check_call(subject, arguments, dtype)
             moved = {name: layout(x) for name, x in tensors_of(arguments).items()}
             for names in [*([name] for name in moved), list(moved)]:
                 changed = {**arguments, **{name: moved[name] for name in names}}
-                check_call(
-                    subject, changed, dtype, context=f"with {', '.join(names)} {layout.__name__}"
-                )
+                check_call(subject, changed, dtype, context=only_when(" and ".join(names), layout))
 
     @pytest.mark.parametrize("layout", GRADIENT_LAYOUTS)
     def test_gradient_layout(self, subject, device, dtype, layout):
@@ -102,15 +88,16 @@ class Suite:
         for case in subject.layout_cases:
             arguments = subject.arguments(case, dtype, device)
             grads = random_grads(subject, arguments)
+            check_call(subject, arguments, dtype, grads)
             for name, grad in grads.items():
-                context = f"with grad_{name} {layout.__name__}"
-                check_call(subject, arguments, dtype, {**grads, name: layout(grad)}, context)
+                changed = {**grads, name: layout(grad)}
+                check_call(subject, arguments, dtype, changed, only_when(f"grad_{name}", layout))
 
     def test_each_output_alone(self, subject, device):
         skip_without_gradients(subject)
         arguments = ordinary(subject, device)
         for name, grad in random_grads(subject, arguments).items():
-            context = f"with a loss on {name} alone"
+            context = f"with a loss on {name} alone: backward ignores or misuses grad_{name}"
             check_call(subject, arguments, subject.op.dtypes[-1], {name: grad}, context)
 
     def test_only_needed_gradients_are_made(self, subject, device):
@@ -137,23 +124,6 @@ class Suite:
         with contextlib.nullcontext() if mode == "gradcheck" else unless_refused(subject):
             assert checker(call, inputs, fast_mode=True, nondet_tol=1e-9, **options)
 
-    @pytest.mark.parametrize("transform", TRANSFORMS)
-    def test_torch_func(self, subject, device, transform):
-        skip_without_gradients(subject)
-        if subject.op.dtypes[-1].itemsize < 4:
-            pytest.skip("a chain of 16-bit results is too coarse to compare")
-        arguments = ordinary(subject, device)
-
-        def run(function, convert):
-            return {transform.__name__: transform(*subject.closure(convert(arguments), function))}
-
-        try:
-            run(subject.reference, lambda values: on_cpu(values, torch.float64))
-        except RuntimeError as error:
-            pytest.skip(f"the reference cannot do this: {str(error).splitlines()[0]}")
-        with unless_refused(subject):
-            check(subject, run, arguments, subject.op.dtypes[-1])
-
     def test_deterministic_mode(self, subject, device, dtype):
         """The same bits on every run, or an error. The mode also fills new memory with NaN."""
         largest = max(subject.cases, key=subject.numel)
@@ -161,7 +131,13 @@ class Suite:
         grads = random_grads(subject, arguments)
         with deterministic(warn_only=True), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            first = check_call(subject, arguments, dtype, grads, "when new memory holds NaN")
+            first = check_call(
+                subject,
+                arguments,
+                dtype,
+                grads,
+                "when new memory holds NaN: the kernel does not write every element",
+            )
         with deterministic(warn_only=False):
             if any(self.name in str(warning.message) for warning in caught):
                 with pytest.raises(RuntimeError, match="does not have a deterministic"):
@@ -172,43 +148,6 @@ class Suite:
                 assert same, (
                     f"{name} differs between runs: the kernel should call nondeterministic()"
                 )
-
-    def test_opcheck(self, subject, device):
-        arguments = subject.with_grad(ordinary(subject, device))
-        keywords = {a.name: arguments.pop(a.name) for a in subject.schema.arguments if a.kwarg_only}
-        torch.library.opcheck(subject.overload, tuple(arguments.values()), keywords)
-
-    @pytest.mark.parametrize("layout", INPUT_LAYOUTS)
-    def test_fake_kernel_has_the_real_strides(self, subject, device, layout):
-        def geometry(x):
-            strides = [stride for stride, size in zip(x.stride(), x.shape, strict=True) if size > 1]
-            return x.shape, x.dtype, strides
-
-        def meta(x):
-            if not isinstance(x, torch.Tensor):
-                return x
-            return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta")
-
-        for case in subject.layout_cases:
-            arguments = subject.arguments(case, subject.op.dtypes[0], device)
-            for name, x in tensors_of(arguments).items():
-                real = {**arguments, name: layout(x)}
-                grads = random_grads(subject, real)
-                found = results(subject, subject.function, real, grads)
-                fakes = [{key: meta(x) for key, x in values.items()} for values in (real, grads)]
-                for key, fake in results(subject, subject.function, *fakes).items():
-                    assert geometry(fake) == geometry(found[key]), f"{key}, with {name} changed"
-
-    def test_interfaces_agree(self, subject, device):
-        def module(**named):
-            return subject.module(**{k: named.pop(k) for k in subject.scalars})(**named)
-
-        def apply(**named):
-            return subject.autograd_function.apply(*named.values())
-
-        arguments = ordinary(subject, device)
-        for function in (module, apply, subject.overload):
-            check_call(subject, arguments, subject.op.dtypes[-1], function=function)
 
     def test_backward_frees_the_inputs(self, subject, device):
         skip_without_gradients(subject)
@@ -242,27 +181,3 @@ class Suite:
                 dim += x.dim() - len(spec.dims)
                 with pytest.raises(RuntimeError, match=f"{spec.name}: dimension {dim} should be"):
                     subject.function(**{**arguments, spec.name: x.narrow(dim, 1, x.shape[dim] - 1)})
-
-    def test_side_stream_and_graph_replay(self, subject, cuda):
-        """A kernel on the default stream, or one that waits for the host, fails to be captured."""
-        dtype = subject.op.dtypes[-1]
-        arguments = subject.arguments(subject.layout_cases[-1], dtype, cuda)
-        grads = random_grads(subject, arguments)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            captured = results(subject, subject.function, arguments, grads)
-        for x in captured.values():
-            x.zero_()
-        graph.replay()
-
-        def run(function, convert):
-            if function is subject.function:
-                return captured
-            return results(subject, function, convert(arguments), convert(grads))
-
-        check(subject, run, arguments, dtype, "when replayed from a CUDA graph")
-
-    def test_on_a_device_that_is_not_current(self, subject, cuda):
-        if torch.cuda.device_count() < 2:
-            pytest.skip("this needs two GPUs")
-        check_call(subject, ordinary(subject, "cuda:1"), subject.op.dtypes[-1])

@@ -1,4 +1,5 @@
-"""Uses of torch.func. Each takes a function of tensors and its inputs, and returns one tensor."""
+"""Uses of torch.func. Each takes a function of tensors and its inputs, and returns a function of
+nothing that computes one tensor."""
 
 import torch
 from torch.func import grad, jvp, vmap
@@ -27,30 +28,44 @@ def _tangent(call, inputs):
 
 
 def forward_mode(call, inputs):
-    return _tangent(call, inputs)(*inputs)[0]
+    tangent = _tangent(call, inputs)
+    return lambda: tangent(*inputs)[0]
 
 
 def vmap_of_grad(call, inputs):
     first, *rest = inputs
     batch = torch.stack([first, first.flip(0) if first.dim() else first])
-    return vmap(_gradient(call, inputs), (0, *[None] * len(rest)))(batch, *rest)
+    per_example = vmap(_gradient(call, inputs), (0, *[None] * len(rest)))
+    return lambda: per_example(batch, *rest)
 
 
 def gradient_penalty(call, inputs):
     gradient = _gradient(call, inputs)
-    return _gradient(lambda *xs: [gradient(*xs)], inputs)(*inputs)
+    return lambda: _gradient(lambda *xs: [gradient(*xs)], inputs)(*inputs)
 
 
 def jvp_of_grad(call, inputs):
-    return _tangent(_gradient(call, inputs), inputs)(*inputs)
+    return lambda: _tangent(_gradient(call, inputs), inputs)(*inputs)
 
 
 def grad_of_jvp(call, inputs):
-    return _gradient(_tangent(call, inputs), inputs)(*inputs)
+    return lambda: _gradient(_tangent(call, inputs), inputs)(*inputs)
 
 
 def jvp_of_jvp(call, inputs):
     return forward_mode(_tangent(call, inputs), inputs)
 
 
-TRANSFORMS = [forward_mode, vmap_of_grad, gradient_penalty, jvp_of_grad, grad_of_jvp, jvp_of_jvp]
+def functionalized(call, inputs):
+    return lambda: _gradient(torch.func.functionalize(call), inputs)(*inputs)
+
+
+TRANSFORMS = [
+    functionalized,
+    forward_mode,
+    vmap_of_grad,
+    gradient_penalty,
+    jvp_of_grad,
+    grad_of_jvp,
+    jvp_of_jvp,
+]

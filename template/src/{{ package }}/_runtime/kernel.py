@@ -1,5 +1,6 @@
 """One dispatcher op: an op's forward or one of its derivatives, with its fake kernel."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -33,6 +34,7 @@ class Kernel:
         self.op = op
         self.name = name
         self.writes = writes
+        self._knows_dtensor = False
         self.overload = getattr(NAMESPACE, name).default
         self.writes_gradients = writes[0] in op.inputs
         schema = self.overload._schema.arguments
@@ -41,6 +43,13 @@ class Kernel:
         self._keywords = {a.name: a.default_value for a in schema if a.kwarg_only}
         self._defaults = tuple(a.default_value for a in schema if not a.kwarg_only)
         self.positional = len(self._defaults)
+
+    def like(self, name: str) -> TensorSpec:
+        """The declared tensor that an argument is, or is a derivative of."""
+        specs = [
+            s for s in (*self.op.inputs, *self.op.outputs) if f"_{name}".endswith(f"_{s.name}")
+        ]
+        return max(specs, key=lambda spec: len(spec.name))
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         """Restores the defaults that the dispatcher drops before it calls a Python kernel."""
@@ -57,6 +66,11 @@ class Kernel:
         return as_tuple(self.call(arguments))
 
     def below_autograd(self, arguments: Sequence[Any]) -> Any:
+        if not self._knows_dtensor and "torch.distributed.tensor" in sys.modules:
+            from . import sharding
+
+            sharding.register(self)
+            self._knows_dtensor = True
         with torch._C._AutoDispatchBelowAutograd():
             return self.call(arguments)
 

@@ -10,6 +10,11 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
+from torch._functorch.pyfunctorch import (
+    FunctionalizeInterpreter,
+    retrieve_current_functorch_interpreter,
+)
+from torch._subclasses.functional_tensor import FunctorchFunctionalizeAPI
 
 from .batching import vmap
 from .kernel import Kernel
@@ -50,13 +55,23 @@ def register(
         setup_context=rule.save,
         vmap=functools.partial(vmap, kernel),
     )
+
+    def under_transform(*arguments: Any) -> Any:
+        interpreter = retrieve_current_functorch_interpreter()
+        if not isinstance(interpreter, FunctionalizeInterpreter):
+            return twin.apply(*cast(*arguments))
+        # Functions have no rule for functionalize, and an op that mutates nothing needs none.
+        level = FunctorchFunctionalizeAPI(interpreter)
+        unwrapped = level.unwrap_tensors(arguments)
+        with level.redispatch_to_next():
+            outputs = kernel.call(tuple(unwrapped))
+        return level.wrap_tensors(outputs)
+
     # Function.apply only prepares for torch.func, which never reaches this kernel.
     apply = super(torch.autograd.Function, function).apply
     LIBRARY.impl(kernel.name, kernel.python_kernel(apply), "Autograd")
     LIBRARY.impl(
-        kernel.name,
-        kernel.python_kernel(lambda *arguments: twin.apply(*cast(*arguments))),
-        "FuncTorchDynamicLayerFrontMode",
+        kernel.name, kernel.python_kernel(under_transform), "FuncTorchDynamicLayerFrontMode"
     )
     torch.library.register_fake(kernel.overload, kernel.fake, lib=LIBRARY)
 
