@@ -49,9 +49,18 @@ _message_after_copy: |
 
   Then write its maths in ops/{{ op_name | trim }}/, in C++ and in reference.py.
 
+_message_after_update: |
+
+  The glue is up to date, and your files are as they were. Run `make test`.
+
 # Copier silently replaces a stored answer that fails its validator or is not among its choices.
 # So choices are offered only where there is no answer yet, validators only help at a prompt, and
 # `ops`, at the end, does the real checking.
+
+format:
+  type: int
+  ask: false
+  default: '{% from "macros/defaults.jinja" import newest_format %}{{ newest_format }}'
 
 op_name:
   type: str
@@ -63,7 +72,7 @@ op_name:
 pattern:
   type: str
   help: How its kernel is written
-  default: pointwise
+  default: '{% from "macros/defaults.jinja" import default_of %}{{ default_of("pattern", format) }}'
   choices: |
     {% if pattern is defined %}[]{% else %}
     "pointwise: one scalar function": pointwise
@@ -90,7 +99,7 @@ arity:
 kernel:
   type: str
   help: What the kernel is handed
-  default: strided
+  default: '{% from "macros/defaults.jinja" import default_of %}{{ default_of("kernel", format) }}'
   choices: |
     {% if kernel is defined %}[]{% else %}
     "strided: tensors as they come, with no copy": strided
@@ -100,7 +109,7 @@ kernel:
 layout:
   type: str
   help: The memory order that the kernel walks and that outputs have
-  default: "{{ 'NCHW' if kernel | trim | lower == 'contiguous' else 'auto' }}"
+  default: '{% from "macros/defaults.jinja" import default_layout %}{{ default_layout(kernel, format) }}'
   choices: |
     {% if layout is defined %}[]{% else %}
     {% if kernel | trim | lower != 'contiguous' %}
@@ -140,12 +149,12 @@ aten:
 dtypes:
   type: yaml
   ask: false
-  default: [float16, bfloat16, float32, float64]
+  default: '{% from "macros/defaults.jinja" import default_of %}{{ default_of("dtypes", format) }}'
 
 autocast:
   type: str
   ask: false
-  default: promote
+  default: '{% from "macros/defaults.jinja" import default_of %}{{ default_of("autocast", format) }}'
 
 more_ops:
   type: yaml
@@ -180,6 +189,7 @@ ops:
   default: >-
     {% from "macros/project.jinja" import parse_project %}
     {{ parse_project(
+      format,
       op_name,
       dict(pattern=pattern, signature=signature, arity=arity, kernel=kernel, layout=layout,
            tensors=tensors, sizes=sizes, requires=requires, over=over, dtypes=dtypes,

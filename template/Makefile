@@ -15,12 +15,12 @@ FIND = $(PY) -c "import importlib.util as u, sys; sys.exit(not all(map(u.find_sp
 BIN = $(shell $(PY) -c "import sysconfig; print(sysconfig.get_path('scripts'))")
 CXX_FILES = find csrc ops -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh'
 
-.PHONY: build test bench lint clean
+.PHONY: build test bench lint regen clean
 
 build: | $(VENV)
 	@$(FIND) torch || $(PY) -m pip install "$(TORCH)"
-	@$(FIND) scikit_build_core cmake ninja numpy pytest || \
-		$(PY) -m pip install scikit-build-core cmake ninja numpy pytest
+	@$(FIND) scikit_build_core cmake ninja yaml numpy pytest || \
+		$(PY) -m pip install scikit-build-core cmake ninja pyyaml numpy pytest
 	$(PY) -m pip install --verbose --no-build-isolation --no-deps --editable .
 
 # For instance: make test ARGS="--require-cuda -k layout"
@@ -31,11 +31,15 @@ bench: build
 	PYTHONPATH=tests $(PY) benchmarks/run.py $(ARGS)
 
 lint: build
-	@$(FIND) ruff mypy clang_format || $(PY) -m pip install ruff mypy clang-format
+	@$(FIND) ruff mypy clang_format copier || $(PY) -m pip install ruff mypy clang-format copier
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
 	$(PY) -m mypy
 	$(CXX_FILES) | xargs "$(BIN)/clang-format" --dry-run --Werror
+
+regen: | $(VENV)
+	@$(FIND) copier || $(PY) -m pip install copier
+	@$(PY) tools/regen.py
 
 clean:
 	rm -rf build

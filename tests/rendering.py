@@ -80,3 +80,19 @@ def macros(name):
         undefined=jinja2.StrictUndefined,
     )
     return environment.get_template(f"macros/{name}.jinja").module
+
+
+def commit(folder):
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for command in (["init"], ["add", "--all"], ["commit", "--message", "Save"]):
+        run(*git, *command, cwd=folder)
+    return folder
+
+
+def append(path, text):
+    path.write_text(path.read_text() + text)
+
+
+def replace(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from rendering import TOOLS, build, render, run
+from rendering import TOOLS, build, render, replace, run
 
 pytestmark = pytest.mark.builds
 
@@ -17,11 +17,6 @@ def environment_with_torch(folder):
     (packages,) = folder.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     return os.pathsep.join([str(folder / "bin"), str(TOOLS), os.environ["PATH"]])
-
-
-def replace(path, old, new):
-    assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
 
 
 def test_copy_test_and_edit(template, tmp_path):

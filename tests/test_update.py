@@ -1,64 +1,100 @@
-"""Applying a changed answers.yml, as a generated README says to, loses nothing of the user's."""
+"""`copier update`, between two real versions of the template."""
+
+import sys
 
 import pytest
 
-from rendering import copy_template, run
+from rendering import append, build, commit, copy_template, replace, run
 
-GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
-APPLY = ["copier", "update", "--defaults", "--vcs-ref", ":current:", "--data-file", "answers.yml"]
-
-
-def commit(folder):
-    for command in (["init"], ["add", "--all"], ["commit", "--message", "Save"]):
-        run(*GIT, *command, cwd=folder)
-
-
-def append(path, text):
-    path.write_text(path.read_text() + text)
+OWN_FILES = ["ops/first/kernel.h", "ops/extra/kernel.h", "README.md"]
+FIX = "// a fix from the newer template\n"
 
 
 @pytest.fixture
-def repo(tmp_path):
-    commit(copy_template(tmp_path / "template"))
-    run("copier", "copy", "--defaults", "--data", "op_name=first", "template", "repo", cwd=tmp_path)
-    for path in ("ops/first/kernel.h", "README.md", "src/first_ops/__init__.py"):
-        append(tmp_path / "repo" / path, "\n# mine\n")
-    return tmp_path / "repo"
+def released(tmp_path):
+    return commit(copy_template(tmp_path / "template"))
 
 
-def change(repo, old, new):
-    answers = repo / "answers.yml"
-    assert old in answers.read_text()
-    answers.write_text(answers.read_text().replace(old, new))
-    commit(repo)
-    run(*APPLY, cwd=repo)
+def start(tmp_path, source="template"):
+    answers = ["op_name=first", "dtypes=float32", "more_ops={extra: {dtypes: float32}}"]
+    run("copier", "copy", "--defaults", *(f"-d{a}" for a in answers), source, "repo", cwd=tmp_path)
+    for path in OWN_FILES:
+        append(tmp_path / "repo" / path, "\n// mine\n")
+    append(tmp_path / "repo/src/first_ops/__init__.py", "# mine\n")
+    return commit(tmp_path / "repo")
 
 
-def assert_nothing_is_lost(repo):
-    for path in ("ops/first/kernel.h", "README.md", "src/first_ops/__init__.py"):
-        assert (repo / path).read_text().endswith("\n# mine\n")
+def release_fixes(template):
+    append(template / "template/csrc/opsmith/base.h", FIX)
+    replace(template / "macros/starters/pointwise_kernel.h.jinja", "one element", "an element")
+    replace(template / "template/README.md.jinja", "## The ops", "## Ops")
+    commit(template)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "path", "expected"),
-    [
-        ("arity: 1", "arity: 2", "csrc/ops/first/op.h", "x1"),
-        ("signature: ''", "signature: (Tensor a, Tensor b)", "csrc/ops/first/op.h", '"b"'),
-        ("op_name: first", "op_name: second", "ops/second/kernel.h", "forward"),
-        ("pattern: pointwise", "pattern: custom", "ops/first/cuda.cu", "__global__"),
-        ("more_ops: {}", "more_ops: {extra: {}}", "ops/extra/kernel.h", "forward"),
-        ("package_name: first_ops", "package_name: other", "src/other/__init__.py", "_ops"),
-    ],
-)
-def test_the_glue_follows_and_the_users_files_stay(repo, old, new, path, expected):
-    if old.startswith("signature"):
-        old, new = f"{old}\narity: 1", f"{new}\narity: 2"
-    change(repo, old, new)
-    assert expected in (repo / path).read_text()
-    assert_nothing_is_lost(repo)
+def update(repo, *options):
+    run("copier", "update", "--defaults", *options, cwd=repo)
+    assert (
+        run(
+            "git",
+            "status",
+            "--porcelain",
+            "--untracked-files=no",
+            "ops",
+            "src/first_ops/__init__.py",
+            cwd=repo,
+        )
+        == ""
+    )
+    assert (repo / "README.md").read_text().endswith("// mine\n")
+    assert "<<<<" not in run("git", "diff", cwd=repo)
 
 
-def test_a_bad_answer_changes_nothing(repo):
-    with pytest.raises(AssertionError, match="layout: 'NWHC' is not a choice"):
-        change(repo, "layout: auto", "layout: NWHC")
+@pytest.mark.parametrize("kind", ["url", "bundle", "absolute", "relative"])
+def test_fixes_arrive_from_any_source(released, tmp_path, kind):
+    bundle = tmp_path / "template.bundle"
+    run("git", "bundle", "create", bundle, "--all", cwd=released)
+    sources = {"url": f"git+file://{released}", "bundle": bundle.name, "absolute": released}
+    repo = start(tmp_path, sources.get(kind, "template"))
+    release_fixes(released)
+    run("git", "bundle", "create", bundle, "--all", cwd=released)
+    update(repo)
+    assert (repo / "csrc/opsmith/base.h").read_text().endswith(FIX)
+    assert "## Ops" in (repo / "README.md").read_text()
+
+
+@pytest.mark.builds
+def test_an_updated_repo_builds_and_passes(released, tmp_path):
+    repo = start(tmp_path)
+    release_fixes(released)
+    update(repo)
+    build(repo, OPSMITH_CUDA="0")
+    tests = [sys.executable, "-m", "pytest", "-k", "values and cpu"]
+    assert "2 passed" in run(*tests, cwd=repo, PYTHONPATH="site")
+
+
+def test_a_rename_during_an_update_deletes_nothing(released, tmp_path):
+    repo = start(tmp_path)
+    update(repo, "-dop_name=second", "-dpackage_name=other", "-dmore_ops={}", "-dpattern=custom")
+    assert (repo / "ops/second/cuda.cu").exists()
+
+
+def test_a_stored_answer_that_no_longer_validates_stops_it(released, tmp_path):
+    repo = start(tmp_path)
+    replace(released / "macros/op.jinja", '["promote", "float32", "lower"]', '["float32", "lower"]')
+    commit(released)
+    with pytest.raises(AssertionError, match="autocast: 'promote' is not a choice"):
+        update(repo)
     assert run("git", "status", "--porcelain", cwd=repo) == ""
+
+
+def test_a_changed_default_leaves_existing_ops_alone(released, tmp_path):
+    repo = start(tmp_path)
+    second = '(2, dict(by_format[1], strided_layout="NHWC"))'
+    newer = "{% set by_format = dict([(1, by_format[1]), " + second + "]) %}"
+    replace(released / "macros/defaults.jinja", "{% set newest", newer + "\n{% set newest")
+    commit(released)
+    update(repo)
+    run("make", "regen", cwd=repo)
+    assert run("git", "status", "--porcelain", "csrc", "src", cwd=repo) == ""
+    run("copier", "copy", "--defaults", "-dop_name=late", released, tmp_path / "late")
+    assert "channels_last" in (tmp_path / "late/csrc/ops/late/op.h").read_text()

@@ -11,6 +11,21 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
+# A change to answers.yml, or to the folders in ops/, runs this check again.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS answers.yml tools/rendered.json)
+file(GLOB watched CONFIGURE_DEPENDS ops/*)
+execute_process(COMMAND "${Python_EXECUTABLE}" "${PROJECT_SOURCE_DIR}/tools/check_glue.py"
+                ERROR_VARIABLE problems RESULT_VARIABLE failed)
+if(failed)
+  message(FATAL_ERROR " ${problems}")
+endif()
+
+# A compiler may take 2 GiB, so many cores with little memory must not all run one.
+cmake_host_system_information(RESULT machine QUERY TOTAL_PHYSICAL_MEMORY)
+math(EXPR jobs "1 + ${machine} / 2048")
+set_property(GLOBAL PROPERTY JOB_POOLS compilers=${jobs})
+set(CMAKE_JOB_POOL_COMPILE compilers)
+
 include(cmake/torch.cmake)
 include(cmake/cuda.cmake)
 
@@ -25,6 +40,7 @@ add_compile_options(
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=vect-epilogues-nomask=0>"
   # A mistake in a kernel would otherwise be reported once for each dtype and derivative.
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fmax-errors=1;-ftemplate-backtrace-limit=2>"
+  "$<$<COMPILE_LANG_AND_ID:CXX,Clang,AppleClang>:-ferror-limit=1;-ftemplate-backtrace-limit=2>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--ftemplate-backtrace-limit=2;-Xcudafe=--error_limit=1>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--extended-lambda>")
 # Index checks on the GPU are asserts.

@@ -1,0 +1,3 @@
+# Opsmith format 1
+def reference(x):
+    return x.cumsum(1) / 2
