@@ -126,5 +126,5 @@ def test_a_mistake_gets_a_short_error_that_says_what_to_write(template, tmp_path
         with pytest.raises(AssertionError) as failure:
             run("cmake", "--build", *repo.glob("build/*"), *(["--target", "cpu"] if i else []))
         output = str(failure.value)
-        assert advice in output, output
-        assert output.count("error:") <= 2 and len(output.splitlines()) < 40, output
+        assert advice in output and "ops/f/kernel.h" in output, output
+        assert output.count("error:") <= 2 and len(output.splitlines()) < 50, output

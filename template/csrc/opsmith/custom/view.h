@@ -34,6 +34,17 @@ OP_FN void assert_in_range([[maybe_unused]] bool in_range) {
   assert(in_range && "index out of range: run the op on the CPU to see which");
 }
 
+template <class I>
+OP_FN auto as_index(I index) {
+  static_assert(std::is_integral_v<I>,
+                "An index is a whole number. Write Index(detach(floor(x))), or use sample().");
+  if constexpr (std::is_integral_v<I>) {
+    return Index(index);
+  } else {
+    return Index{};
+  }
+}
+
 // A tensor's sizes, and the checks on an index into it.
 template <int Rank>
 struct Bounds {
@@ -51,9 +62,7 @@ struct Bounds {
   OP_FN bool contains(I... index) const {
     static_assert(sizeof...(I) == Rank,
                   "Give one index for each dimension in answers.yml. A leading ... is one.");
-    static_assert((std::is_integral_v<I> && ...),
-                  "An index is a whole number. Write Index(detach(floor(x))), or use sample().");
-    return contains_from<0>(Index(index)...);
+    return contains_from<0>(as_index(index)...);
   }
 
   template <class... I>
@@ -64,7 +73,7 @@ struct Bounds {
     __builtin_unreachable();
 #else
     [[maybe_unused]] int dim = 0;
-    throw_index_error(name, {Index(index)...}, {(void(index), sizes[dim++])...});
+    throw_index_error(name, {as_index(index)...}, {(void(index), sizes[dim++])...});
 #endif
   }
 

@@ -54,13 +54,13 @@ struct Input : Bounds<Rank> {
   OP_FN explicit operator bool() const { return kernel.memory[T].present; }
 
   OP_FN auto operator()(auto... index) const {
-    return kernel.template read<T>(kernel.template check<T>(*this, index...), Index(index)...);
+    return kernel.template read<T>(kernel.template check<T>(*this, index...), as_index(index)...);
   }
   OP_FN auto unchecked(auto... index) const {
-    return kernel.template read<T>(true, Index(index)...);
+    return kernel.template read<T>(true, as_index(index)...);
   }
   OP_FN auto padded(auto... index) const {
-    return kernel.template read<T>(this->contains(index...), Index(index)...);
+    return kernel.template read<T>(this->contains(index...), as_index(index)...);
   }
 
   // Bilinear in the last two dimensions, in pixels, and zero outside.
@@ -118,11 +118,11 @@ struct Output : Bounds<Rank> {
   const K& kernel;
 
   OP_FN auto operator()(auto... index) const {
-    return target(kernel.template check<T>(*this, index...), Index(index)...);
+    return target(kernel.template check<T>(*this, index...), as_index(index)...);
   }
-  OP_FN auto unchecked(auto... index) const { return target(true, Index(index)...); }
+  OP_FN auto unchecked(auto... index) const { return target(true, as_index(index)...); }
   OP_FN auto padded(auto... index) const {
-    return target(this->contains(index...), Index(index)...);
+    return target(this->contains(index...), as_index(index)...);
   }
 
   // Spreads each term over the four pixels around the last two indices. What is outside is dropped.
