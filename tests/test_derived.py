@@ -128,3 +128,17 @@ def test_a_mistake_gets_a_short_error_that_says_what_to_write(template, tmp_path
         output = str(failure.value)
         assert advice in output and "ops/f/kernel.h" in output, output
         assert output.count("error:") <= 2 and len(output.splitlines()) < 50, output
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+def test_correlations_fast_path_keeps_an_infinity_in_its_band(package, cuda, monkeypatch, dtype):
+    a, b = torch.rand(2, 1, 5, 6, 40, device=cuda, dtype=dtype) + 1
+    a[0, 1, 2, 7] = b[0, 3, 3, 30] = INF
+    found = []
+    for setting in "01":
+        monkeypatch.setenv("OPSMITH_FAST_PATHS", setting)
+        out = package("correlation").correlation(
+            a.requires_grad_(), b.requires_grad_(), 2, 1, 2, 1, 1
+        )
+        found.append([out, *torch.autograd.grad(out.sum(), (a, b))])
+    assert_close(*found)

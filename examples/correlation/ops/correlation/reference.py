@@ -39,6 +39,11 @@ CASES = [
     {**SMALL, "pad_size": 2, "max_displacement": 2, "stride2": 1},
     {**SMALL, "pad_size": 4, "max_displacement": 3, "kernel_size": 3, "stride1": 2},
     {**SMALL, "pad_size": 0, "max_displacement": 1, "kernel_size": 5, "stride1": 3, "stride2": 1},
+    # Several tiles of the fast path, with each width of band.
+    {**SMALL, "C": 43, "W": 75, "pad_size": 6, "max_displacement": 6, "stride1": 2},
+    {**SMALL, "C": 9, "W": 37, "pad_size": 9, "max_displacement": 6, "stride2": 1},
+    {**SMALL, "H": 15, "W": 50, "pad_size": 3, "max_displacement": 8, "stride1": 2, "stride2": 4},
+    {**SMALL, "N": 1, "H": 4, "W": 70},
 ]
 
 NEAR = {"pad_size": 4, "max_displacement": 4, "stride2": 1}

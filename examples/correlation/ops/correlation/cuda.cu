@@ -1,0 +1,65 @@
+// A fast path for kernel_size 1, as a banded matrix product. band.cuh has the idea.
+#include "backward.cuh"
+#include "forward.cuh"
+
+namespace OP_NAMESPACE {
+
+bool has_32_bit_offsets(const auto& view) {
+  Index last = 0;
+  for (int dim = 0; dim < 4; ++dim) last += view.size(dim) * view.stride(dim);
+  return view.numel() > 0 && std::max(last, view.numel()) < (1 << 30);
+}
+
+// Calls run(tiles), with the constant that the band needs, if the call suits these kernels.
+template <class T>
+bool with_tiles(const Params& op, const View<const T, 4>& first, const View<const T, 4>& second,
+                const auto& volume, const auto& run) {
+  cudaFuncAttributes kernel{};
+  cudaFuncGetAttributes(&kernel, forward_kernel<T, 3>);
+  const bool has_tf32 = kernel.ptxVersion >= 80;
+  const bool small = std::max({op.pad_size, op.max_displacement, op.stride2}) < 1024 &&
+                     has_32_bit_offsets(first) && has_32_bit_offsets(second) &&
+                     has_32_bit_offsets(volume);
+  if (!has_tf32 || !small || op.kernel_size != 1 || op.stride2 % op.stride1 != 0 || op.D > 25)
+    return false;
+  op.D <= 9    ? run(std::integral_constant<int, 3>{})
+  : op.D <= 17 ? run(std::integral_constant<int, 4>{})
+               : run(std::integral_constant<int, 5>{});
+  return true;
+}
+
+template <class T>
+  requires(sizeof(T) <= 4)
+bool fast_forward(const Forward<T>& op) {
+  return with_tiles(op, op.input1, op.input2, op.out, [&](auto tiles) {
+    const Geometry s(op);
+    const Index tasks =
+        op.N * op.P * cdiv(op.D, kRows) * cdiv(op.Q, s.phases * kColumns) * s.phases;
+    launch(forward_kernel<T, decltype(tiles)::value>,
+           Blocks{unsigned(cdiv(tasks, kWarps)), {32, kWarps}}, s, op.input1, op.input2, op.out);
+  });
+}
+
+template <class T>
+  requires(sizeof(T) <= 4)
+bool fast_backward(const Backward<T>& op) {
+  return with_tiles(op, op.input1, op.input2, op.grad_out, [&](auto tiles) {
+    for (const auto& grad : std::array{op.grad_input1, op.grad_input2}) {
+      // Pixels between the strides get no gradient, and no warp.
+      if (grad && op.stride1 > 1) cudaMemsetAsync(grad.data, 0, grad.numel() * sizeof(T), stream());
+    }
+    const Geometry s(op);
+    const std::array sides{Side<T>{op.grad_input1, op.input2, 1},
+                           Side<T>{op.grad_input2, op.input1, -1}};
+    const Index tasks = op.N * cdiv(op.H, op.stride2 * kGradientRows) *
+                        cdiv(op.W, op.stride2 * kColumns) * cdiv(op.C, kGroups * 8) * s.phases *
+                        s.phases;
+    launch(backward_kernel<T, decltype(tiles)::value>,
+           Blocks{{unsigned(cdiv(tasks, kWarps)), 2}, {32, kWarps}}, s, sides, op.grad_out);
+  });
+}
+
+constexpr bool kZeroOutputs = false;
+constexpr bool kZeroGradients = false;
+
+}  // namespace OP_NAMESPACE
