@@ -13,7 +13,7 @@ def reference(input: Tensor, flow: Tensor) -> Tensor:
         for column, right in ((x.floor(), 1 - x % 1), (x.floor() + 1, x % 1)):
             inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
             index = torch.where(inside, row.long() * width + column.long(), 0).expand_as(input)
-            values = input * torch.where(inside, down * right, 0)
+            values = torch.where(inside, input * (down * right), 0)
             out = out.scatter_add(2, index.flatten(2), values.flatten(2))
     return out.view(input.shape)
 
