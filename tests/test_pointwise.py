@@ -6,6 +6,7 @@ import random
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
@@ -237,3 +238,20 @@ def test_a_module_holds_its_scalars_and_pickles(ops):
     assert repr(module) == "Above(margin=0.25)"
     x = torch.randn(9)
     assert torch.equal(module(x, level=x), ops.above(x, level=x, margin=0.25))
+
+
+def test_the_eager_shortcut_loses_no_derivative(ops):
+    x = torch.randn(3, requires_grad=True)
+    with torch.no_grad(), forward_ad.dual_level():
+        dual = ops.single(forward_ad.make_dual(x, torch.ones(3)))
+        assert_close(forward_ad.unpack_dual(dual).tangent, x.cos())
+    escaped = []
+    torch.func.grad(lambda y: escaped.append(y * 1) or y.sum())(x)
+    assert_close(torch.autograd.grad(ops.single(escaped[0]).sum(), x)[0], x.cos())
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_tracers_see_the_op(ops):
+    x = torch.randn(3, requires_grad=True)
+    assert "pointwise_matrix_ops.single" in torch.fx.symbolic_trace(ops.Single()).code
+    assert "pointwise_matrix_ops::single" in str(torch.jit.trace(ops.Single(), x).graph)

@@ -44,7 +44,7 @@ def measure(subject: Any, arguments: dict[str, Any], device: str, peers: Sequenc
         call, inputs = subject.closure(subject.with_grad(arguments), function)
         return lambda: torch.autograd.grad(call(*inputs), inputs, grads)
 
-    source = torch.rand(forward_bytes // 8 + 1, device=device)
+    source = torch.rand((forward_bytes // 8192 + 1) * 1024, device=device)
     target = torch.empty_like(source)
     passes = {"forward": forward, "both": both} if inputs else {"forward": forward}
     jobs = {f"{p} {name}": make(f) for p, make in passes.items() for name, f in functions.items()}

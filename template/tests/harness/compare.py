@@ -33,8 +33,9 @@ def on_cpu(values, dtype):
 
 
 def random_like(x, seed):
+    """The values do not depend on the dtype or the device. The memory order is that of `x`."""
     generator = torch.Generator().manual_seed(seed)
-    return torch.randn(x.shape, generator=generator, dtype=torch.float64).to(x)
+    return torch.empty_like(x).copy_(torch.randn(x.shape, generator=generator, dtype=torch.float64))
 
 
 def random_grads(subject, arguments):

@@ -25,8 +25,14 @@ def sliced(x):
 
 
 def offset(x):
-    """Dense, but one element past an aligned address."""
-    return _poisoned(x, (2 * x.numel() + 2,))[1 : x.numel() + 1].view(x.shape).copy_(x)
+    """Dense in the same order, but one element past an aligned address."""
+    memory = _poisoned(x, (2 * x.numel() + 2,))
+    return memory.as_strided(x.shape, x.stride(), 1).copy_(x)
+
+
+def offset_channels_last(x):
+    """What an NHWC kernel gets with no copy."""
+    return offset(channels_last(x))
 
 
 def expanded(x):
@@ -41,11 +47,11 @@ def constant(x):
 
 def only_when(name, layout):
     """Why an op is wrong with this layout, if it is right on dense tensors."""
-    if layout is offset:
+    if layout in (offset, offset_channels_last):
         return f"only when {name} lies inside other memory: a read is out of bounds or unaligned"
     state = {constant: "one expanded element, as from sum()", channels_last: "channels-last"}
     return f"only when {name} is {state.get(layout, layout.__name__)}: the kernel ignores strides"
 
 
-INPUT_LAYOUTS = [permuted, channels_last, sliced, offset, expanded]
+INPUT_LAYOUTS = [permuted, channels_last, sliced, offset, offset_channels_last, expanded]
 GRADIENT_LAYOUTS = [*INPUT_LAYOUTS, constant]

@@ -92,23 +92,32 @@ __global__ void __launch_bounds__(32 * kWarps, sizeof(T) == 4 || Tiles > 3 ? 3 :
     if (!within(other_y, s.H)) continue;
     const T* other = side.other.data + n * side.other.n + other_y * side.other.y;
     const T* incoming[kGradientRows];
+    bool exists[kGradientRows];
     for (int r = 0; r < kGradientRows; ++r) {
       const int v = side.sign > 0 ? step - r : s.D - 1 - step + r;
       const Term row = term_along(s, side.sign, y0 + r * s.stride2, s.H, s.P, v, 0,
                                   s.D * grad_out.c, grad_out.y);
-      incoming[r] = row.exists ? grad_out.data + n * grad_out.n + row.grad_out : nullptr;
+      exists[r] = row.exists;
+      incoming[r] = grad_out.data + n * grad_out.n + (row.exists ? row.grad_out : 0);
     }
 #pragma unroll
     for (int j = 0; j < Tiles; ++j) {
       if (Tiles > 3 && !s.has_tile(x0, j)) continue;
+      // Every load starts before any is used.
+      T grads[kGradientRows][4], others[kGroups][2];
+      for (int k = 0; k < 4; ++k) {
+        for (int r = 0; r < kGradientRows; ++r) grads[r][k] = incoming[r][max(bands[j][k], 0)];
+      }
+      for (int m = 0; m < kGroups; ++m) {
+        for (int k = 0; k < 2; ++k) others[m][k] = other[columns[j][k] + channels[m]];
+      }
       Fragment<T, 4> a[kGradientRows];
       for (int r = 0; r < kGradientRows; ++r) {
-        for (int k = 0; k < 4; ++k)
-          a[r].set(k, incoming[r] && bands[j][k] >= 0 ? float(incoming[r][bands[j][k]]) : 0);
+        for (int k = 0; k < 4; ++k) a[r].set(k, exists[r] && bands[j][k] >= 0 ? float(grads[r][k]) : 0);
       }
       for (int m = 0; m < kGroups; ++m) {
         Fragment<T, 2> b;
-        for (int k = 0; k < 2; ++k) b.set(k, other[columns[j][k] + channels[m]]);
+        for (int k = 0; k < 2; ++k) b.set(k, others[m][k]);
         for (int r = 0; r < kGradientRows; ++r) multiply_add(sums[r][m], a[r], b);
       }
     }

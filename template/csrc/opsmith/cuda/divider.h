@@ -18,13 +18,18 @@ template <class I>
 Divider<I> make_divider(Index number) {
   const auto divisor = static_cast<std::uint64_t>(number);
   const int shift = std::bit_width(divisor - 1);
-  // 2^bits * (2^shift - divisor) / divisor + 1, by long division: MSVC has no 128-bit integer.
+  // The multiplier is 2^bits * (2^shift - divisor) / divisor + 1.
   std::uint64_t rest = (std::uint64_t{1} << shift) - divisor;
   I quotient = 0;
-  for (std::size_t bit = 0; bit < 8 * sizeof(I); ++bit) {
-    rest <<= 1;
-    quotient = quotient << 1 | (rest >= divisor);
-    if (rest >= divisor) rest -= divisor;
+  if constexpr (sizeof(I) == 4) {
+    quotient = static_cast<I>((rest << 32) / divisor);
+  } else {
+    // Long division, because MSVC has no 128-bit integer.
+    for (int bit = 0; bit < 64; ++bit) {
+      rest <<= 1;
+      quotient = quotient << 1 | (rest >= divisor);
+      if (rest >= divisor) rest -= divisor;
+    }
   }
   return {static_cast<I>(divisor), quotient + 1, shift};
 }

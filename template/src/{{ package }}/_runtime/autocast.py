@@ -17,12 +17,12 @@ class Autocast:
         real = [spec.name for spec in forward.op.inputs if spec.element == "real"]
         self._positions = [forward.names.index(name) for name in real]
         # A pointwise op promotes its inputs anyway, with no copy.
-        self._has_effect = self._policy != "promote" or forward.op.pattern != "pointwise"
+        self.has_effect = self._policy != "promote" or forward.op.pattern != "pointwise"
 
     def cast(self, *arguments: Any) -> Any:
         """Like the built-in policies, this leaves float64 and integers alone."""
         device = device_of(arguments).type
-        if not (self._has_effect and device != "meta" and torch.is_autocast_enabled(device)):
+        if not (self.has_effect and device != "meta" and torch.is_autocast_enabled(device)):
             return arguments
         eligible = {
             i: x
@@ -44,5 +44,5 @@ class Autocast:
             with torch._C._ExcludeDispatchKeyGuard(skipped):
                 return self._forward.call(cast)
 
-        for key in ("AutocastCPU", "AutocastCUDA") if self._has_effect else ():
+        for key in ("AutocastCPU", "AutocastCUDA") if self.has_effect else ():
             LIBRARY.impl(self._forward.name, self._forward.python_kernel(kernel), key)

@@ -11,13 +11,16 @@ from .declaration import Declaration
 from .derivatives import BackwardRule, NoDerivative, TangentRule, any_given
 from .kernel import Kernel, Results, unwrap_lone
 from .library import LIBRARY, NAMESPACE
-from .registration import Rule, function_of, register
+from .registration import Rule, bare_apply, function_of, register
+from .shortcut import shortcut
 from .supplied import CustomBackwardRule, Supplied
 
 
 def repeated(value: Any, length: int) -> Any:
-    """An `int[N]` argument. The dispatcher repeats a plain int itself, but not a symbolic one."""
-    return [value] * length if isinstance(value, int | torch.SymInt) else value
+    """A copy of an `int[N]` argument. The dispatcher repeats an int, but not a symbolic one."""
+    if isinstance(value, int | torch.SymInt):
+        return [value] * length
+    return list(value) if isinstance(value, list) else value
 
 
 class OpFunction(torch.autograd.Function):
@@ -48,15 +51,23 @@ class Op:
         self.kernels: dict[str, Kernel] = {}
         self.supplied = Supplied(self)
 
-    def register(self, function: Any) -> None:
+    def register(self, function: Any) -> Callable[..., Any]:
+        """Returns what the public function should call."""
         function.op = self
         autocast = Autocast(self.forward)
         autocast.register()
         register(self.forward, function, function, autocast.cast)
         if self._hides:
             self._register_public_op()
-        if not self.x:
-            return
+        if self.x:
+            self._register_derivatives()
+        schema = self.forward.overload._schema.arguments
+        # The dispatcher is what orders keywords, and what copies a list that the caller may change.
+        if self._hides or any(a.kwarg_only or ("List" in str(a.type) and not a.N) for a in schema):
+            return self.overload
+        return shortcut(self.forward, bare_apply(function), autocast.has_effect)
+
+    def _register_derivatives(self) -> None:
         if self.declaration.pattern == "custom":
             saved = sum(spec.saved for spec in self.declaration.outputs)
             self._add("backward", CustomBackwardRule(self, saved + len(self.y)))

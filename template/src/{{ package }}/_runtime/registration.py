@@ -44,6 +44,11 @@ def function_of(kernel: Kernel, rule: Rule) -> Any:
     return _function(kernel, rule, forward=forward)
 
 
+def bare_apply(function: Any) -> Any:
+    """Function.apply without its preparations for torch.func, which never gets this far."""
+    return super(torch.autograd.Function, function).apply
+
+
 def register(
     kernel: Kernel, rule: Rule, function: Any, cast: Callable[..., Any] = lambda *args: args
 ) -> None:
@@ -67,9 +72,7 @@ def register(
             outputs = kernel.call(tuple(unwrapped))
         return level.wrap_tensors(outputs)
 
-    # Function.apply only prepares for torch.func, which never reaches this kernel.
-    apply = super(torch.autograd.Function, function).apply
-    LIBRARY.impl(kernel.name, kernel.python_kernel(apply), "Autograd")
+    LIBRARY.impl(kernel.name, kernel.python_kernel(bare_apply(function)), "Autograd")
     LIBRARY.impl(
         kernel.name, kernel.python_kernel(under_transform), "FuncTorchDynamicLayerFrontMode"
     )
