@@ -48,8 +48,10 @@ def measure(subject: Any, arguments: dict[str, Any], device: str, peers: Sequenc
     target = torch.empty_like(source)
     passes = {"forward": forward, "both": both} if inputs else {"forward": forward}
     jobs = {f"{p} {name}": make(f) for p, make in passes.items() for name, f in functions.items()}
-    times = median_times({**jobs, "copy": lambda: target.copy_(source)}, device)
-    copy_rate = 2 * source.nbytes / times["copy"]
+    # In a CUDA graph, a large copy_ may go to the slower copy engine. A kernel shows the limit.
+    jobs |= {"copy": lambda: target.copy_(source), "neg": lambda: torch.neg(source, out=target)}
+    times = median_times(jobs, device)
+    copy_rate = 2 * source.nbytes / min(times["copy"], times["neg"])
 
     moved = {"forward": forward_bytes}
     if inputs:
