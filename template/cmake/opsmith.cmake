@@ -40,7 +40,7 @@ add_compile_options(
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=vect-epilogues-nomask=0>"
   # A mistake in a kernel would otherwise be reported once for each dtype and derivative.
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fmax-errors=1;-ftemplate-backtrace-limit=8>"
-  "$<$<COMPILE_LANG_AND_ID:CXX,Clang,AppleClang>:-ferror-limit=1;-ftemplate-backtrace-limit=8>"
+  "$<$<COMPILE_LANG_AND_ID:CXX,Clang,AppleClang>:-ferror-limit=1;-Wno-pass-failed;-ftemplate-backtrace-limit=8>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--ftemplate-backtrace-limit=8;-Xcudafe=--error_limit=1>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--extended-lambda>")
 # Index checks on the GPU are asserts.
