@@ -2,6 +2,10 @@
 
 #include <cctype>
 
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
 namespace opsmith::detail {
 namespace {
 
@@ -27,6 +31,18 @@ std::optional<DType> find_dtype(ScalarType type) {
     if (kKnown[i].type == type) return static_cast<DType>(i);
   }
   return std::nullopt;
+}
+
+// A large tensor is fresh from the system, and faulting it in 4 KiB at a time costs more than
+// most kernels. NumPy gives the same advice.
+void advise_huge_pages([[maybe_unused]] const Tensor& tensor, [[maybe_unused]] Index bytes) {
+#if defined(__linux__)
+  constexpr std::uintptr_t page = 2 << 20;
+  if (bytes < Index{2 * page} || !tensor.is_cpu()) return;
+  const auto start = reinterpret_cast<std::uintptr_t>(tensor.const_data_ptr());
+  const std::uintptr_t first = (start + page - 1) / page * page;
+  madvise(reinterpret_cast<void*>(first), (start + bytes - first) / page * page, MADV_HUGEPAGE);
+#endif
 }
 
 }  // namespace
@@ -59,7 +75,10 @@ MaybeTensor allocate(const Shape& shape, const Order& order, DType dtype, Device
   const auto status = aoti_torch_empty_strided(
       static_cast<Index>(shape.size()), shape.data(), dense_strides(shape, order).data(),
       kKnown[static_cast<int>(dtype)].abi_code(), device.type, device.index, &handle);
-  return status == AOTI_TORCH_SUCCESS ? MaybeTensor(Tensor(handle)) : std::nullopt;
+  if (status != AOTI_TORCH_SUCCESS) return std::nullopt;
+  Tensor tensor(handle);
+  advise_huge_pages(tensor, numel(shape) * size_of(dtype));
+  return tensor;
 }
 
 std::string describe(DType dtype) { return kKnown[static_cast<int>(dtype)].name; }

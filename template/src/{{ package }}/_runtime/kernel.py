@@ -36,6 +36,7 @@ class Kernel:
         self.writes = writes
         self._knows_dtensor = False
         self.overload = getattr(NAMESPACE, name).default
+        self._dispatch = self.overload._op  # two Python frames fewer, on the hot path
         self.writes_gradients = writes[0] in op.inputs
         schema = self.overload._schema.arguments
         self.names: list[str] = [argument.name for argument in schema]
@@ -72,7 +73,7 @@ class Kernel:
             sharding.register(self)
             self._knows_dtensor = True
         with torch._C._AutoDispatchBelowAutograd():
-            return self.call(arguments)
+            return self.call(arguments) if self._keywords else self._dispatch(*arguments)
 
     def fake(self, *args: Any, **kwargs: Any) -> Any:
         arguments = self.bind(args, kwargs)
