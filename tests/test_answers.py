@@ -20,6 +20,7 @@ def shaped(**tensors):
     [
         ({"op_name": "MyOp"}, "op_name: 'MyOp' is not a valid name"),
         ({"op_name": "lambda"}, "op_name: 'lambda' is a keyword of Python"),
+        ({"op_name": "none"}, "op_name: 'none' would hide a name"),
         ({"layuot": "NHWC"}, "layuot: there is no such answer"),
         ({"layout": "NWHC"}, "layout: 'NWHC' is not a choice"),
         ({"layout": "auto", "kernel": "contiguous"}, "layout: a contiguous kernel needs a fixed"),

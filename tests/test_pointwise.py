@@ -255,3 +255,8 @@ def test_tracers_see_the_op(ops):
     x = torch.randn(3, requires_grad=True)
     assert "pointwise_matrix_ops.single" in torch.fx.symbolic_trace(ops.Single()).code
     assert "pointwise_matrix_ops::single" in str(torch.jit.trace(ops.Single(), x).graph)
+
+
+def test_functionalize_around_a_transform_names_the_op(ops):
+    with pytest.raises(NotImplementedError, match="single: use functionalize inside"):
+        torch.func.functionalize(torch.func.grad(ops.single))(torch.tensor(1.0))

@@ -10,7 +10,8 @@ namespace opsmith::detail::derived {
 constexpr Index kElementsPerThread = 512;
 constexpr Index kMaxPrivateBytes = Index{256} << 20;
 
-// Runs the elements [begin, end), in memory order.
+// Runs the elements [begin, end): along memory, then along dimension 1, since neighbouring channels
+// tend to load the same values, and then along the rest.
 template <class Glue, class K, int Rank>
 void run_range(const typename K::Tensors& shared_tensors,
                const typename Glue::Params& shared_params, const Domain<Rank>& domain, Index begin,
@@ -21,7 +22,7 @@ void run_range(const typename K::Tensors& shared_tensors,
   std::array<int, Rank> order;
   for (int i = 0; i < Rank; ++i) order[i] = Rank - 1 - i;
   if constexpr (Rank > 2) {
-    if (domain.channels_inner) std::rotate(order.begin(), order.end() - 2, order.end() - 1);
+    std::rotate(order.begin() + !domain.channels_inner, order.end() - 2, order.end() - 1);
   }
   std::array<Index, Rank> at;
   Index rest = begin;

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import torch
+from torch._C._functorch import TransformType, get_interpreter_stack
 from torch._functorch.pyfunctorch import (
     FunctionalizeInterpreter,
     retrieve_current_functorch_interpreter,
@@ -64,6 +65,10 @@ def register(
     def under_transform(*arguments: Any) -> Any:
         interpreter = retrieve_current_functorch_interpreter()
         if not isinstance(interpreter, FunctionalizeInterpreter):
+            if any(level.key() == TransformType.Functionalize for level in get_interpreter_stack()):
+                raise NotImplementedError(
+                    f"{kernel.op.name}: use functionalize inside other transforms"
+                )
             return twin.apply(*cast(*arguments))
         # Functions have no rule for functionalize, and an op that mutates nothing needs none.
         level = FunctorchFunctionalizeAPI(interpreter)
