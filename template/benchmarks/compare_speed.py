@@ -69,7 +69,8 @@ def measure(subject: Any, arguments: dict[str, Any], device: str, peers: Sequenc
 
 def measure_host(subject: Any, device: str) -> None:
     """Prints the wall time of a small call, beside the same kernel behind torch's custom_op."""
-    arguments = subject.arguments(subject.cases[0], subject.op.dtypes[-1], device)
+    dtype = torch.float32 if torch.float32 in subject.op.dtypes else subject.op.dtypes[-1]
+    arguments = subject.arguments(subject.cases[0], dtype, device)
     schema = str(subject.schema).split("::")[1].removeprefix(subject.op.name)
     if any(argument.kwarg_only for argument in subject.schema.arguments):
         return

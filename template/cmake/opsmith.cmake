@@ -29,7 +29,7 @@ set(CMAKE_JOB_POOL_COMPILE compilers)
 include(cmake/torch.cmake)
 include(cmake/cuda.cmake)
 
-include_directories(. csrc)
+include_directories(. csrc) # in this order: ops/ must mean the user's folder
 link_libraries(torch_stable)
 # The stable ABI of torch 2.10, for all but ATen code.
 add_compile_definitions(
@@ -58,7 +58,7 @@ endif()
 add_library(bindings OBJECT csrc/opsmith/host/call.cpp csrc/opsmith/host/layout.cpp
                             csrc/opsmith/host/tensor.cpp)
 set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_compile_options(bindings PRIVATE "$<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O1>")
+target_compile_options(bindings PRIVATE "$<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O2>")
 
 # Named like extension modules, so that Python's import system can find them.
 set(suffix .so)
