@@ -40,7 +40,7 @@ message(STATUS "CUDA architectures: ${architectures}")
 set(CMAKE_CUDA_COMPILER "${OPSMITH_NVCC}" CACHE FILEPATH "")
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
-if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.1)
-  message(FATAL_ERROR "This build needs nvcc 12.1 or later. Set CUDA_HOME to a newer toolkit, or "
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.2)
+  message(FATAL_ERROR "This build needs nvcc 12.2 or later. Set CUDA_HOME to a newer toolkit, or "
                       "OPSMITH_CUDA=0 to build for the CPU only.")
 endif()
