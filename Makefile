@@ -34,9 +34,12 @@ example: $(READY)
 	$(BIN)/copier copy --quiet --defaults --overwrite --vcs-ref HEAD \
 		--data-file $(DEMO)/answers.yml . $(DEMO)
 
+# The example is installed beside its source. In .venv it would hide the one that the tests build.
 demo: example
-	PATH="$(BIN):$$PATH" $(MAKE) -C $(DEMO) bench PYTHON=$(BIN)/python \
-		ARGS="--smallest --dtypes float32 --peers eager"
+	cd $(DEMO) && PATH="$(BIN):$$PATH" $(BIN)/python -m pip install --verbose \
+		--no-build-isolation --no-deps --upgrade --target site .
+	cd $(DEMO) && PYTHONPATH=site:tests $(BIN)/python benchmarks/run.py \
+		--smallest --dtypes float32 --peers eager
 
 $(READY): requirements.txt
 	$(PYTHON) -m venv .venv

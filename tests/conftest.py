@@ -1,5 +1,5 @@
 import functools
-import importlib
+import importlib.util
 import shutil
 import sys
 from pathlib import Path
@@ -38,6 +38,8 @@ def built(request, template, tmp_path_factory):
         if not (repo / "site").exists():
             assert name not in tried, f"{name} failed to build in an earlier test"
             tried.add(name)
+            installed = importlib.util.find_spec(f"{name}_ops")
+            assert not installed, f"uninstall {name}_ops, which would hide the one under test"
             shutil.rmtree(repo, ignore_errors=True)
             log = rendering.build(rendering.render_named(template, repo, name))
             (repo / "build.log").write_text(log)
