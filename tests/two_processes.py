@@ -2,6 +2,7 @@
 
 import copy
 import datetime
+import os
 import sys
 
 import torch
@@ -76,8 +77,10 @@ def main(rank, store):
     sharded = distribute_tensor(x.float(), mesh, [Shard(0)])
     flags = above(sharded, level=sharded, margin=0.5)
     assert_close(flags.full_tensor(), above(x.float(), level=x.float(), margin=0.5))
-    dist.destroy_process_group()
-    print(f"rank {rank} agrees")
+    dist.barrier()
+    print(f"rank {rank} agrees", flush=True)
+    # The device mesh keeps gloo's threads alive, and they can abort while Python shuts down.
+    os._exit(0)
 
 
 if __name__ == "__main__":
