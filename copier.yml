@@ -141,6 +141,11 @@ over:
   ask: false
   default: ""
 
+sum_over:
+  type: str
+  ask: false
+  default: ""
+
 aten:
   type: yaml  # as a bool, any typo would be true
   ask: false
@@ -192,8 +197,8 @@ ops:
       format,
       op_name,
       dict(pattern=pattern, signature=signature, arity=arity, kernel=kernel, layout=layout,
-           tensors=tensors, sizes=sizes, requires=requires, over=over, dtypes=dtypes,
-           autocast=autocast, aten=aten),
+           tensors=tensors, sizes=sizes, requires=requires, over=over, sum_over=sum_over,
+           dtypes=dtypes, autocast=autocast, aten=aten),
       more_ops, package_name, _copier_conf.data) }}
 
 package:

@@ -28,6 +28,7 @@ test: build
 	$(PY) -m pytest $(ARGS)
 
 bench: build
+	@$(FIND) matplotlib tabulate tqdm || $(PY) -m pip install matplotlib tabulate tqdm
 	PYTHONPATH=tests $(PY) benchmarks/run.py $(ARGS)
 
 lint: build

@@ -18,4 +18,5 @@ requires:
   - stride1 > 0 and stride2 > 0
   - pad_size >= 0 and max_displacement >= 0
   - C > 0
+sum_over: C
 description: FlowNet's cost volume

@@ -1,6 +1,7 @@
 op_name: softsplat
 pattern: scatter
 signature: (Tensor input, Tensor flow) -> Tensor
+layout: NHWC
 tensors:
   input: real[N, C, H, W]
   flow: real[N, 2, H, W]

@@ -1,5 +1,7 @@
-"""The time that a function takes, in milliseconds."""
+"""The time that a function takes, in milliseconds, and its memory."""
 
+import itertools
+import os
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -7,6 +9,7 @@ from collections.abc import Callable, Mapping
 import torch
 
 ROUNDS = 15
+os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler logs each start and stop
 
 
 def _gpu_timer(function: Callable[[], object]) -> Callable[[], float]:
@@ -51,3 +54,18 @@ def median_times(functions: Mapping[str, Callable[[], object]], device: str) -> 
     timers = {name: make_timer(function) for name, function in functions.items()}
     rounds = [{name: timer() for name, timer in timers.items()} for _ in range(ROUNDS)]
     return {name: statistics.median(times[name] for times in rounds) for name in timers}
+
+
+def peak_bytes(function: Callable[[], object], device: str) -> int:
+    """The most that the function's own tensors hold at once, its results included."""
+    function()
+    if device == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        function()
+        return torch.cuda.max_memory_allocated() - before
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        function()
+    events = [e for e in profile.kineto_results.events() if e.name() == "[memory]"]
+    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
+    return int(max(itertools.accumulate(changes), default=0))

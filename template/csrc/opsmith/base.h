@@ -8,12 +8,15 @@
 #if defined(__CUDACC__)
 #define OP_FN __host__ __device__ __forceinline__
 #define OP_UNROLL _Pragma("unroll")
+#define OP_NO_UNROLL _Pragma("unroll 1")
 #elif defined(__GNUC__)
 #define OP_FN __attribute__((always_inline)) inline
 #define OP_UNROLL _Pragma("GCC unroll 16")
+#define OP_NO_UNROLL
 #else
 #define OP_FN __forceinline
 #define OP_UNROLL
+#define OP_NO_UNROLL
 #endif
 
 // Keeps an error path out of the loops that may take it.

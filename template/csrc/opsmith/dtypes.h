@@ -35,6 +35,9 @@ using Stored =
                          std::tuple<Half, BFloat16, float, double, std::int32_t, Index, bool>>;
 
 // Calls body(T{}), for the type T in which `dtype` stores a value that is computed as a Lane.
+#if defined(__CUDACC__)
+#pragma nv_exec_check_disable  // so that host code may pass a body that runs only there
+#endif
 template <class Lane, class Body>
 OP_FN void with_storage(DType dtype, const Body& body) {
   if constexpr (std::is_same_v<Lane, float>) {

@@ -55,6 +55,18 @@ struct Launch {
   int reads;
 };
 
+// A copy of `batch` dense matrices, each transposed.
+struct Transposition {
+  Index batch, rows, columns;
+  int element_bytes = 0;
+  void* to = nullptr;
+  const void* from = nullptr;
+  void* stream = nullptr;
+};
+
+// Set where a library has such a copy of its own. It returns false to leave one to torch.
+inline bool (*fast_transpose)(const Transposition&, const Host&) = nullptr;
+
 // Each library defines this for its own device.
 void* current_stream(int device_index);
 

@@ -73,14 +73,11 @@ class IntegrationChecks:
                     assert geometry(fake) == geometry(found[key]), f"{key}, with {name} changed"
 
     def test_interfaces_agree(self, subject, device):
-        def module(**named):
-            return subject.module(**{k: named.pop(k) for k in subject.scalars})(**named)
-
         def apply(**named):
             return subject.autograd_function.apply(*named.values())
 
         arguments = ordinary(subject, device)
-        for function in (module, apply, subject.overload):
+        for function in (subject.through_module, apply, subject.overload):
             check_call(subject, arguments, subject.op.dtypes[-1], function=function)
 
     def test_side_stream_and_graph_replay(self, subject, cuda):

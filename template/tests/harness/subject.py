@@ -41,6 +41,8 @@ class Subject:
         self.scalars = scalar_values(self.schema, varied=False)
         self._user = runpy.run_path(str(ROOT / "ops" / name / "reference.py"))
         self.plain_reference = self._user["reference"]
+        self.compilable = self._user.get("compilable", self.plain_reference)
+        self.peers = self._user.get("PEERS", {})
         self.own_cases = self._user.get("CASES", [])
         self._defaults = pointwise_cases if self.op.pattern == "pointwise" else shaped_cases
         self._sizes = importlib.import_module(f"{package}._runtime.shaped").Sizes
@@ -75,6 +77,9 @@ class Subject:
         shapes = self._defaults.shapes(self, case).values()
         return sum(torch.Size(shape).numel() for shape in shapes if shape is not None)
 
+    def has_images(self, case):
+        return any(len(shape or ()) in (4, 5) for shape in self._defaults.shapes(self, case).values())
+
     def arguments(self, case, dtype, device, with_nan=None):
         """Every argument by name, in the schema's order, with the same values on every run."""
         shapes = self._defaults.shapes(self, case)
@@ -98,6 +103,9 @@ class Subject:
             if named[spec.name] is not None:
                 named[spec.name] = named[spec.name].to(device, spec.dtype(dtype)).contiguous()
         return named
+
+    def through_module(self, **arguments):
+        return self.module(**{name: arguments.pop(name) for name in self.scalars})(**arguments)
 
     def reference(self, **arguments):
         outputs = as_tuple(self.plain_reference(**arguments))

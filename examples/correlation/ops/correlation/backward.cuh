@@ -5,8 +5,18 @@
 
 namespace OP_NAMESPACE {
 
-constexpr int kGroups = 4;        // of 8 channels, for each load of grad_out
-constexpr int kGradientRows = 2;  // for each load of the other input
+constexpr int kChannels = 16;  // for each warp
+
+// The shape of a block, for a band that lies within Tiles * 8 columns.
+template <int Tiles>
+struct Block {
+  static constexpr int kWarps = Tiles == 3 ? 2 : 4;
+  static constexpr int kThreads = 32 * kWarps;
+  static constexpr int kRows = Tiles == 3 ? 2 : 4;  // for each load of the other input
+  static constexpr int kWidth = 8 * Tiles - 8;         // of the band of 8 columns
+  static constexpr int kPitch = kWidth + 4;            // which spreads a fragment over all banks
+  static constexpr int kCopies = cdiv(kColumns * (kWidth - 7), kThreads);
+};
 
 // One input's gradient is the band of grad_out times rows of the other input.
 template <class T>
@@ -50,86 +60,104 @@ __device__ __noinline__ float plain_gradient(const Geometry& s, const Side<T>& s
   return sum;
 }
 
-// A warp takes 16 columns, kGroups * 8 channels, and rows that are stride2 apart, since those meet
-// the same rows of the other input. blockIdx.y is the side.
-template <class T, int Tiles>
-__global__ void __launch_bounds__(32 * kWarps, sizeof(T) == 4 || Tiles > 3 ? 3 : 4)
-    backward_kernel(const __grid_constant__ Geometry s,
+// A block takes 16 columns of rows that are stride2 apart, since those meet the same rows of the
+// other input. Its warps take 16 channels each, and share the band. blockIdx.y is the side.
+template <class T, int Tiles, class B = Block<Tiles>>
+__global__ void __launch_bounds__(B::kThreads, 512 / B::kThreads)
+    backward_kernel(const __grid_constant__ Geometry s, const Tasks tasks, const Divisor band_width,
                     const __grid_constant__ std::array<Side<T>, 2> sides,
                     const __grid_constant__ Image<const T> grad_out) {
   const Side<T>& side = sides[blockIdx.y];
-  const int g = threadIdx.x / 4, t = threadIdx.x % 4;
-  const int start =
-      (s.origin % s.stride1 + s.stride1) % s.stride1;  // the first pixel with an output
-  unsigned task = blockIdx.x * kWarps + threadIdx.y;
-  const int phase = take(task, s.phases);
-  const int c0 = take(task, cdiv(s.C, kGroups * 8)) * kGroups * 8;
-  const int x0 = start + phase * s.stride1 +
-                 take(task, cdiv(s.W, s.stride2 * kColumns)) * s.stride2 * kColumns;
-  const int row_phase = take(task, s.phases);
-  const int y0 = start + row_phase * s.stride1 +
-                 take(task, cdiv(s.H, s.stride2 * kGradientRows)) * s.stride2 * kGradientRows;
-  const int n = task;
-  if (n >= s.N || !side.grad.data) return;
+  if (!side.grad.data) return;
+  const int g = threadIdx.x % 32 / 4, t = threadIdx.x % 4;
+  int task = blockIdx.x;
+  const int phase = tasks.phases.take(task);
+  const int c0 = (tasks.channels.take(task) * B::kWarps + threadIdx.x / 32) * kChannels;
+  const int x0 = s.start + phase * s.stride1 + tasks.columns.take(task) * s.stride2 * kColumns;
+  const int row_phase = tasks.phases.take(task);
+  const int y0 = s.start + row_phase * s.stride1 + tasks.rows.take(task) * s.stride2 * B::kRows;
+  const int n = task, p0 = s.stride1 > 1 ? (y0 - s.origin) / s.stride1 : y0 - s.origin;
 
-  int bands[Tiles][4], columns[Tiles][2], channels[kGroups];
-  for (int j = 0; j < Tiles; ++j) {
-    for (int k = 0; k < 4; ++k) {
-      const int i = g + k % 2 * 8, distance = 8 * j + t + k / 2 * 4 - i;
-      const int u = side.sign > 0 ? distance : s.D - 1 - distance;
-      const Term term =
-          term_along(s, side.sign, x0 + i * s.stride2, s.W, s.Q, u, 0, grad_out.c, grad_out.x);
-      bands[j][k] = term.exists ? term.grad_out : -1;
+  // Column i's band starts i % 8 places into its line, and the rest of the line stays zero.
+  // There are two sets, so that one is filled while the other is still being read.
+  __shared__ alignas(16) float bands[2][B::kRows][kColumns * B::kPitch];
+  for (int i = threadIdx.x; i < sizeof(bands) / 16; i += B::kThreads) reinterpret_cast<float4*>(bands)[i] = {};
+  int sources[B::kCopies], targets[B::kCopies];
+  for (int k = 0; k < B::kCopies; ++k) {
+    // Neighbouring threads copy neighbours in grad_out's memory.
+    const int index = threadIdx.x + k * B::kThreads;
+    int i = index, distance = index / kColumns;
+    if (grad_out.c == 1) {
+      distance = band_width.take(i);
+      if (side.sign < 0) i -= distance;
     }
-    for (int k = 0; k < 2; ++k)
+    i &= kColumns - 1;
+    const int u = side.sign > 0 ? distance : s.D - 1 - distance;
+    const Term term =
+        term_along(s, side.sign, x0 + i * s.stride2, s.W, s.Q, u, 0, grad_out.c, grad_out.x);
+    sources[k] = term.exists && index < kColumns * s.D ? term.grad_out : -1;
+    targets[k] = i * B::kPitch + i % 8 + distance;
+  }
+  int columns[Tiles][2], channels[2];
+  for (int k = 0; k < 2; ++k) {
+    channels[k] = min(c0 + g + 8 * k, s.C - 1) * side.other.c;
+    for (int j = 0; j < Tiles; ++j)
       columns[j][k] = clamp(x0 + s.shift(8 * j + t + 4 * k), 0, s.W - 1) * side.other.x;
   }
-  for (int m = 0; m < kGroups; ++m) channels[m] = min(c0 + 8 * m + g, s.C - 1) * side.other.c;
+  __syncthreads();
 
-  float sums[kGradientRows][kGroups][4] = {};
-  for (int step = 0; step < s.D + kGradientRows - 1; ++step) {
+  float sums[B::kRows][2][4] = {};
+  for (int step = 0; step < s.D + B::kRows - 1; ++step) {
     const int other_y = y0 + s.shift(step);
     if (!within(other_y, s.H)) continue;
-    const T* other = side.other.data + n * side.other.n + other_y * side.other.y;
-    const T* incoming[kGradientRows];
-    bool exists[kGradientRows];
-    for (int r = 0; r < kGradientRows; ++r) {
+    // Every load starts before any is used.
+    bool exists[B::kRows];
+    T grads[B::kRows][B::kCopies], others[Tiles][4];
+    for (int r = 0; r < B::kRows; ++r) {
       const int v = side.sign > 0 ? step - r : s.D - 1 - step + r;
-      const Term row = term_along(s, side.sign, y0 + r * s.stride2, s.H, s.P, v, 0,
-                                  s.D * grad_out.c, grad_out.y);
-      exists[r] = row.exists;
-      incoming[r] = grad_out.data + n * grad_out.n + (row.exists ? row.grad_out : 0);
+      const int p = p0 + (side.sign > 0 ? r : step - s.D / 2) * s.phases;
+      exists[r] = within(v, s.D) && within(p, s.P);
+      const int row = n * grad_out.n + v * s.D * grad_out.c + p * grad_out.y;
+      for (int k = 0; k < B::kCopies; ++k) {
+        if (exists[r] && sources[k] >= 0) grads[r][k] = grad_out.data[row + sources[k]];
+      }
+    }
+    const int other_row = n * side.other.n + other_y * side.other.y;
+    for (int j = 0; j < Tiles; ++j) {
+      for (int k = 0; k < 4; ++k) others[j][k] = side.other.data[other_row + columns[j][k / 2] + channels[k % 2]];
+    }
+    auto& band = bands[step % 2];
+    for (int r = 0; r < B::kRows; ++r) {
+      for (int k = 0; k < B::kCopies; ++k) {
+        if (exists[r] && sources[k] >= 0) band[r][targets[k]] = grads[r][k];
+      }
+    }
+    __syncthreads();
+
+    Fragment<T, 4> a[Tiles];
+    for (int j = 0; j < Tiles; ++j) {
+      for (int k = 0; k < 4; ++k) a[j].set(k, others[j][k]);
     }
 #pragma unroll
-    for (int j = 0; j < Tiles; ++j) {
-      if (Tiles > 3 && !s.has_tile(x0, j)) continue;
-      // Every load starts before any is used.
-      T grads[kGradientRows][4], others[kGroups][2];
-      for (int k = 0; k < 4; ++k) {
-        for (int r = 0; r < kGradientRows; ++r) grads[r][k] = incoming[r][max(bands[j][k], 0)];
-      }
-      for (int m = 0; m < kGroups; ++m) {
-        for (int k = 0; k < 2; ++k) others[m][k] = other[columns[j][k] + channels[m]];
-      }
-      Fragment<T, 4> a[kGradientRows];
-      for (int r = 0; r < kGradientRows; ++r) {
-        for (int k = 0; k < 4; ++k) a[r].set(k, exists[r] && bands[j][k] >= 0 ? float(grads[r][k]) : 0);
-      }
-      for (int m = 0; m < kGroups; ++m) {
-        Fragment<T, 2> b;
-        for (int k = 0; k < 2; ++k) b.set(k, others[m][k]);
-        for (int r = 0; r < kGradientRows; ++r) multiply_add(sums[r][m], a[r], b);
+    for (int r = 0; r < B::kRows; ++r) {
+      if (!exists[r]) continue;
+      for (int half = 0; half < 2; ++half) {
+        Fragment<T, 2> b[Tiles - 1];
+        for (int j = 0; j < Tiles - 1; ++j) {
+          for (int k = 0; k < 2; ++k) b[j].set(k, band[r][(8 * half + g) * B::kPitch + 8 * j + t + 4 * k]);
+        }
+        multiply_add<Tiles - 1>(sums[r][half], a + half, b);
       }
     }
   }
 
 #pragma unroll
-  for (int i = 0; i < kGradientRows * kGroups * 4; ++i) {
-    const int r = i / (kGroups * 4), m = i / 4 % kGroups, k = i % 4;
-    const int y = y0 + r * s.stride2, x = x0 + (g + k / 2 * 8) * s.stride2,
-              c = c0 + 8 * m + 2 * t + k % 2;
+  for (int i = 0; i < B::kRows * 8; ++i) {
+    const int r = i / 8, half = i / 4 % 2, k = i % 4;
+    const int c = c0 + g + k / 2 * 8;
+    const int y = y0 + r * s.stride2, x = x0 + (8 * half + 2 * t + k % 2) * s.stride2;
     if (y >= s.H || x >= s.W || c >= s.C) continue;
-    float sum = sums[r][m][k];
+    float sum = sums[r][half][k];
     if (sum != sum) sum = plain_gradient(s, side, grad_out, n, c, y, x);
     side.grad.data[n * side.grad.n + c * side.grad.c + y * side.grad.y + x * side.grad.x] =
         sum * s.scale;

@@ -13,7 +13,6 @@
 
 namespace OP_NAMESPACE {
 
-constexpr int kWarps = 4;
 constexpr int kColumns = 16;
 
 // A tensor with 32-bit offsets.
@@ -34,6 +33,7 @@ struct Geometry {
   int N, C, H, W, P, Q, D;
   int stride1, stride2;
   int origin;  // the input pixel under output pixel 0
+  int start;   // the first input pixel that has an output
   int phases;
   float scale;
 
@@ -48,25 +48,19 @@ struct Geometry {
         stride1(op.stride1),
         stride2(op.stride2),
         origin(op.max_displacement - op.pad_size),
+        start((origin % stride1 + stride1) % stride1),
         phases(op.stride2 / op.stride1),
         scale(1.0f / op.C) {}
 
   __device__ int shift(int u) const { return (u - D / 2) * stride2; }
-
-  // Whether any of the 8 columns of a tile of the band lies in the image.
-  __device__ bool has_tile(int x0, int tile) const {
-    return x0 + shift(8 * tile) < W && x0 + shift(8 * tile + 7) >= 0;
-  }
 };
 
 __device__ inline bool within(int i, int size) { return unsigned(i) < unsigned(size); }
 
-// Splits off the fastest-varying coordinate of a task number.
-__device__ inline int take(unsigned& task, unsigned count) {
-  const int coordinate = task % count;
-  task /= count;
-  return coordinate;
-}
+// How many tasks there are in each direction. The channels are the output's or an input's.
+struct Tasks {
+  Divisor phases, channels, columns, rows;
+};
 
 // A lane's share of a matrix, in TF32. That holds a 16-bit value exactly, and a float32 in two
 // parts.
@@ -83,8 +77,9 @@ struct Fragment {
   }
 };
 
-// With g = lane / 4 and t = lane % 4, a lane holds a(g, t), a(g + 8, t), a(g, t + 4), a(g + 8, t +
-// 4), b(t, g), b(t + 4, g), and sum(g, 2t), sum(g, 2t + 1), sum(g + 8, 2t), sum(g + 8, 2t + 1).
+// With g = lane / 4 and t = lane % 4, a lane holds
+//   a(g, t), a(g + 8, t), a(g, t + 4), a(g + 8, t + 4); b(t, g), b(t + 4, g);
+//   sum(g, 2t), sum(g, 2t + 1), sum(g + 8, 2t), sum(g + 8, 2t + 1).
 __device__ inline void mma(float (&sum)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
 #if __CUDA_ARCH__ >= 800
   asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, "
@@ -94,17 +89,19 @@ __device__ inline void mma(float (&sum)[4], const unsigned (&a)[4], const unsign
 #endif
 }
 
-// sum += a b. Tensor cores round towards zero, so float32 sums are added up outside them.
-template <class T>
-__device__ void multiply_add(float (&sum)[4], const Fragment<T, 4>& a, const Fragment<T, 2>& b) {
+// sum += a[j] b[j] for each j. Tensor cores round towards zero, so long float32 sums stay outside.
+template <int Count = 1, class T>
+__device__ void multiply_add(float (&sum)[4], const Fragment<T, 4>* a, const Fragment<T, 2>* b) {
   if constexpr (sizeof(T) == 4) {
     float part[4] = {};
-    mma(part, a.low, b.high);
-    mma(part, a.high, b.low);
-    mma(part, a.high, b.high);
+    for (int j = 0; j < Count; ++j) {
+      mma(part, a[j].low, b[j].high);
+      mma(part, a[j].high, b[j].low);
+    }
+    for (int j = 0; j < Count; ++j) mma(part, a[j].high, b[j].high);
     for (int i = 0; i < 4; ++i) sum[i] += part[i];
   } else {
-    mma(sum, a.high, b.high);
+    for (int j = 0; j < Count; ++j) mma(sum, a[j].high, b[j].high);
   }
 }
 

@@ -33,10 +33,10 @@ template <class T>
 bool fast_forward(const Forward<T>& op) {
   return with_tiles(op, op.input1, op.input2, op.out, [&](auto tiles) {
     const Geometry s(op);
-    const Index tasks =
-        op.N * op.P * cdiv(op.D, kRows) * cdiv(op.Q, s.phases * kColumns) * s.phases;
-    launch(forward_kernel<T, decltype(tiles)::value>,
-           Blocks{unsigned(cdiv(tasks, kWarps)), {32, kWarps}}, s, op.input1, op.input2, op.out);
+    const Index shifts = cdiv(op.D, kRows), columns = cdiv(op.Q, s.phases * kColumns);
+    const unsigned blocks = cdiv(op.N * op.P * shifts * columns * s.phases, kWarps);
+    launch(forward_kernel<T, decltype(tiles)::value>, Blocks{blocks, {32, kWarps}}, s,
+           Tasks{s.phases, shifts, columns, op.P}, op.input1, op.input2, op.out);
   });
 }
 
@@ -51,11 +51,12 @@ bool fast_backward(const Backward<T>& op) {
     const Geometry s(op);
     const std::array sides{Side<T>{op.grad_input1, op.input2, 1},
                            Side<T>{op.grad_input2, op.input1, -1}};
-    const Index tasks = op.N * cdiv(op.H, op.stride2 * kGradientRows) *
-                        cdiv(op.W, op.stride2 * kColumns) * cdiv(op.C, kGroups * 8) * s.phases *
-                        s.phases;
-    launch(backward_kernel<T, decltype(tiles)::value>,
-           Blocks{{unsigned(cdiv(tasks, kWarps)), 2}, {32, kWarps}}, s, sides, op.grad_out);
+    using B = Block<decltype(tiles)::value>;
+    const Index channels = cdiv(op.C, B::kWarps * kChannels);
+    const Index columns = cdiv(op.W, op.stride2 * kColumns), rows = cdiv(op.H, op.stride2 * B::kRows);
+    const unsigned blocks = op.N * rows * columns * channels * s.phases * s.phases;
+    launch(backward_kernel<T, decltype(tiles)::value>, Blocks{{blocks, 2}, B::kThreads}, s,
+           Tasks{s.phases, channels, columns, rows}, op.D, sides, op.grad_out);
   });
 }
 

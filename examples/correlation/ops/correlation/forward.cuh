@@ -5,6 +5,7 @@
 
 namespace OP_NAMESPACE {
 
+constexpr int kWarps = 4;
 constexpr int kRows = 3;  // of input2, for each load of input1
 
 template <class T>
@@ -18,16 +19,16 @@ __device__ __noinline__ float plain_dot(const T* a, int a_stride, const T* b, in
 // The band of 16 columns lies within Tiles * 8 columns of input2.
 template <class T, int Tiles>
 __global__ void __launch_bounds__(32 * kWarps, 4)
-    forward_kernel(const Geometry s, const Image<const T> first, const Image<const T> second,
+    forward_kernel(const Geometry s, const Tasks tasks, const Image<const T> first, const Image<const T> second,
                    const Image<T> out) {
   __shared__ float bands[kWarps][Tiles * 8 - kColumns + 1][kColumns + 1];
   auto& band = bands[threadIdx.y];
   const int lane = threadIdx.x, g = lane / 4, t = lane % 4;
-  unsigned task = blockIdx.x * kWarps + threadIdx.y;
-  const int phase = take(task, s.phases);
-  const int q0 = phase + take(task, cdiv(s.Q, s.phases * kColumns)) * s.phases * kColumns;
-  const int v0 = take(task, cdiv(s.D, kRows)) * kRows;
-  const int p = take(task, s.P), n = task;
+  int task = blockIdx.x * kWarps + threadIdx.y;
+  const int phase = tasks.phases.take(task);
+  const int q0 = phase + tasks.columns.take(task) * s.phases * kColumns;
+  const int v0 = tasks.channels.take(task) * kRows;
+  const int p = tasks.rows.take(task), n = task;
   if (n >= s.N) return;
   const int y = s.origin + p * s.stride1, x0 = s.origin + q0 * s.stride1;
 
@@ -65,7 +66,7 @@ __global__ void __launch_bounds__(32 * kWarps, 4)
       for (int j = 0; j < Tiles; ++j) {
         Fragment<T, 2> b;
         for (int i = 0; i < 2; ++i) b.set(i, loaded[r][j][i]);
-        multiply_add(sums[r][j], a, b);
+        multiply_add(sums[r][j], &a, &b);
       }
     }
   }

@@ -13,9 +13,9 @@ OP_FN void forward(auto& op, Index n, Index shift, Index p, Index q) {
   for (Index y = top; y < top + op.kernel_size; ++y) {
     for (Index x = left; x < left + op.kernel_size; ++x) {
       if (!op.input1.contains(n, 0, y, x) || !op.input2.contains(n, 0, y + dy, x + dx)) continue;
-      for (Index c = 0; c < op.C; ++c) {
+      op.sum_over([&](Index c) {
         op.out += op.input1(n, c, y, x) * op.input2(n, c, y + dy, x + dx) * scale;
-      }
+      });
     }
   }
 }

@@ -29,6 +29,27 @@ def reference(
     return F.avg_pool2d(torch.stack(products, 1), kernel_size, stride1)
 
 
+def compilable(
+    input1: Tensor,
+    input2: Tensor,
+    pad_size: int,
+    kernel_size: int,
+    max_displacement: int,
+    stride1: int,
+    stride2: int,
+    corr_multiply: int,
+) -> Tensor:
+    """All shifts in one product, which torch.compile fuses and eager PyTorch would store whole."""
+    shifts = 2 * (max_displacement // stride2) + 1
+    first = F.pad(input1, [pad_size - max_displacement] * 4)
+    second = F.pad(input2, [pad_size - max_displacement % stride2] * 4)
+    windows = F.unfold(second, shifts, dilation=stride2).view(*first.shape[:2], -1, *first.shape[2:])
+    products = (first[:, :, None] * windows).mean(1)
+    if kernel_size == 1:
+        return products[..., ::stride1, ::stride1]
+    return F.avg_pool2d(products, kernel_size, stride1)
+
+
 def adjust(inputs: SimpleNamespace) -> None:
     # The kernel skips a product with the padding, where the reference would make NaN * 0.
     inputs.input1 = inputs.input1.nan_to_num()
@@ -43,7 +64,7 @@ CASES = [
     {**SMALL, "C": 43, "W": 75, "pad_size": 6, "max_displacement": 6, "stride1": 2},
     {**SMALL, "C": 9, "W": 37, "pad_size": 9, "max_displacement": 6, "stride2": 1},
     {**SMALL, "H": 15, "W": 50, "pad_size": 3, "max_displacement": 8, "stride1": 2, "stride2": 4},
-    {**SMALL, "N": 1, "H": 4, "W": 70},
+    {**SMALL, "N": 1, "C": 70, "H": 4, "W": 70},
 ]
 
 NEAR = {"pad_size": 4, "max_displacement": 4, "stride2": 1}

@@ -35,7 +35,9 @@ void launch(void (*kernel)(Parameters...), const Blocks& blocks, const Arguments
 // Launches a kernel that loops over grid_stride(count).
 template <class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), Index count, const Arguments&... arguments) {
-  const auto blocks = static_cast<unsigned>(std::min<Index>(cdiv(count, 256), 1 << 20));
+  // Once the GPU is full, each thread takes several, since starting one costs more than most do.
+  const Index each = std::clamp<Index>(count >> 20, 1, 8);
+  const auto blocks = static_cast<unsigned>(std::min<Index>(cdiv(count, 256 * each), 1 << 20));
   launch(kernel, Blocks{blocks, 256}, arguments...);
 }
 

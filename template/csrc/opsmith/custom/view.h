@@ -7,6 +7,7 @@
 #include <array>
 #include <cassert>
 
+#include "opsmith/divider.h"
 #include "opsmith/dtypes.h"
 #include "opsmith/launch.h"
 
@@ -82,8 +83,12 @@ struct Bounds {
   OP_FN bool contains_from(Index first, auto... rest) const {
     const bool others = contains_from<Dim + 1>(rest...);
     const Index size = sizes[Dim];
+#if defined(__CUDA_ARCH__)
+    return others & (std::uint64_t(first) < std::uint64_t(size));
+#else
     // Signed comparisons, which the compiler drops where a loop implies them.
     return (first >= 0) & (first < size) & others;
+#endif
   }
   template <int Dim>
   OP_FN bool contains_from() const {
@@ -98,12 +103,16 @@ template <class... Sizes>
 OP_FN std::array<Index, sizeof...(Sizes)> unravel(Index i, Sizes... each) {
   const Index sizes[] = {each...};
   std::array<Index, sizeof...(Sizes)> coordinates{};
-  OP_UNROLL
-  for (int dim = sizeof...(Sizes) - 1; dim > 0; --dim) {
-    coordinates[dim] = i % sizes[dim];
-    i /= sizes[dim];
-  }
-  coordinates[0] = i;
+  const auto divide = [&]<class I>(I rest) {
+    OP_UNROLL
+    for (int dim = sizeof...(Sizes) - 1; dim > 0; --dim) {
+      coordinates[dim] = rest % I(sizes[dim]);
+      rest /= I(sizes[dim]);
+    }
+    coordinates[0] = rest;
+  };
+  // Division is several times faster in 32 bits.
+  (i | ... | Index(each)) >> 32 == 0 ? divide(std::uint32_t(i)) : divide(i);
   return coordinates;
 }
 
@@ -120,6 +129,7 @@ struct View : detail::Bounds<Rank> {
     std::copy_n(buffer.sizes, buffer.rank, this->sizes);
     std::copy_n(buffer.strides, buffer.rank, strides);
     if (!present_) this->sizes[0] = 0;
+    for (int dim = 0; dim < Rank; ++dim) divisors_[dim] = std::clamp<Index>(this->sizes[dim], 1, INT32_MAX);
   }
 
   // False for an input that is None, and for a gradient that nobody needs.
@@ -147,24 +157,32 @@ struct View : detail::Bounds<Rank> {
   // The coordinates of element `i`, counting in memory order if row-major or channels-last.
   OP_FN std::array<Index, Rank> coordinates(Index i) const {
     std::array<Index, Rank> result{};
-    const auto take = [&](int dim) {
-      result[dim] = i % this->sizes[dim];
-      i /= this->sizes[dim];
+    const auto divide = [&]<class I>(I rest) {
+      const auto take = [&](int dim) {
+        if constexpr (sizeof(I) == 4) {
+          result[dim] = unsigned(divisors_[dim].take(rest));
+        } else {
+          result[dim] = rest % this->sizes[dim];
+          rest /= this->sizes[dim];
+        }
+      };
+      if constexpr (Rank > 1) {
+        const bool channels_last = Rank > 3 && strides[1] < strides[Rank - 1];
+        if (channels_last) take(1);
+        OP_UNROLL
+        for (int dim = Rank - 1; dim > 1; --dim) take(dim);
+        if (!channels_last) take(1);
+      }
+      if constexpr (Rank > 0) result[0] = rest;
     };
-    if constexpr (Rank > 1) {
-      const bool channels_last = Rank > 3 && strides[1] < strides[Rank - 1];
-      if (channels_last) take(1);
-      OP_UNROLL
-      for (int dim = Rank - 1; dim > 1; --dim) take(dim);
-      if (!channels_last) take(1);
-    }
-    if constexpr (Rank > 0) result[0] = i;
+    std::uint64_t(i) < INT32_MAX ? divide(int(i)) : divide(i);
     return result;
   }
 
  private:
   const char* name_;
   bool present_;
+  Divisor divisors_[Rank ? Rank : 1];
 };
 
 }  // namespace opsmith

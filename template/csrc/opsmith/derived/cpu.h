@@ -31,7 +31,7 @@ void run_range(const typename K::Tensors& shared_tensors,
     rest /= domain.sizes[dim];
   }
   for (Index i = begin; i < end; ++i) {
-    run_element<Glue, K>(tensors, params, at, std::make_index_sequence<Rank>{});
+    run_element<Glue>(K(tensors), params, at);
     for (int dim : order) {
       if (++at[dim] < domain.sizes[dim]) break;
       at[dim] = 0;
@@ -70,19 +70,19 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
   using F = typename K::Float;
   const Domain<Glue::kOverRank> domain(launch, Glue::kOver);
   if (domain.count == 0) return zero_results(launch);
-  const std::vector<int> slots = summed_slots<Glue>(launch);
+  const std::vector<Summed> summed = summed_results<Glue>(launch);
   Index summed_numel = 0;
-  for (int slot : slots) summed_numel += launch.buffers[slot].numel();
+  for (const Summed sum : summed) summed_numel += launch.buffers[sum.slot].numel();
 
   std::vector<typename K::Tensors> parts(count_parts(domain.count, summed_numel, sizeof(F)),
                                          tensors_of<K>(launch));
-  std::vector<std::vector<F*>> sums(slots.size());
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    const Buffer& result = launch.buffers[slots[i]];
+  std::vector<std::vector<F*>> sums(summed.size());
+  for (std::size_t i = 0; i < summed.size(); ++i) {
+    const Buffer& result = launch.buffers[summed[i].slot];
     for (auto& part : parts) {
       sums[i].push_back(sums[i].empty() ? zeroed_sums<F>(result, launch)
                                         : scratch<F>(result.numel()).data);
-      part.memory[slots[i]].data = sums[i].back();
+      part.memory[summed[i].slot].data = sums[i].back();
     }
   }
   const Index share = cdiv(domain.count, parts.size());
@@ -94,12 +94,12 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
       });
     }
   });
-  for (std::size_t i = 0; i < slots.size(); ++i) merge_parts(launch.buffers[slots[i]], sums[i]);
+  for (std::size_t i = 0; i < summed.size(); ++i) merge_parts(launch.buffers[summed[i].slot], sums[i]);
 }
 
 template <class Glue>
 void launch_cpu(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing) {
-  dispatch<Glue, false>(launch, params, zeroing, {},
+  dispatch<Glue>(launch, params, zeroing, {},
                         [&]<class K>(std::type_identity<K>) { run_cpu<Glue, K>(launch, params); });
 }
 

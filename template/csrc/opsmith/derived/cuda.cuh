@@ -1,115 +1,184 @@
-// A gather or a scatter on the GPU: a thread for each element, and atomics for the sums.
+// A gather or a scatter on the GPU. grid.h says how threads share the work.
 #pragma once
 
-#include "opsmith/cuda/divider.h"
 #include "opsmith/custom/cuda.cuh"
-#include "opsmith/derived/launch.h"
+#include "opsmith/derived/grid.h"
 
 namespace opsmith::detail::derived {
 
-constexpr unsigned kBlockThreads = 256;
-constexpr Index kChannelsPerBlock = 4;
-// Left to aim for full occupancy, ptxas saves registers by waiting for each load in turn.
-constexpr int kMinBlocks = 4;
+// Where a window slides along a warp from one channel to the next, as a correlation's does, each
+// lane next adds to the elements that a neighbour has just added to. So their chunks move too.
+struct Slide {
+  int lanes = 0;
+  int before = kNowhere;  // this lane's offset after the last element
+  int expected = kNowhere;
 
-// threadIdx.x runs along memory. Unless dimension 1 is innermost there, threadIdx.y runs along it:
-// neighbouring channels tend to load the same values, which a block then finds in its cache.
-// Blocks cover a whole plane before the next channels, so that their atomics seldom meet.
-template <class I, int Rank>
-struct Grid {
-  Divider<I> sizes[Rank ? Rank : 1];
-  Divider<std::uint32_t> plane_blocks;
-  Divider<std::uint32_t> channel_blocks;
-  I threads_x;
-  bool channels_inner;
+  // Every lane calls this after each element.
+  template <class F>
+  __device__ __forceinline__ void follow(Chunk<F>& chunk) {
+    const int now = chunk.used ? chunk.first : kNowhere;
+    const unsigned misses = __ballot_sync(~0u, now != expected);
+    if (__popc(misses) > 12) {
+      // A lane in the middle of those that missed looks for where its elements were.
+      const int scout = (__ffs(misses) + 30 - __clz(misses)) / 2;
+      const int sought = __shfl_sync(~0u, now, scout);
+      const unsigned found = __ballot_sync(~0u, before == sought && sought != kNowhere);
+      if (found) lanes = found >> scout & 1 ? 0 : __ffs(found) - 1 - scout;
+    }
+    before = expected = now;
+    if (lanes == 0) return;
+    const unsigned source = (threadIdx.x + lanes) % 32;
+    chunk.first = expected = __shfl_sync(~0u, now, source);
+    chunk.used = expected != kNowhere;
+    OP_UNROLL
+    for (F& value : chunk.values) value = __shfl_sync(~0u, value, source);
+  }
 };
 
+__device__ __forceinline__ unsigned thread_along(const Direction& direction) {
+  return threadIdx.x >> direction.shift & (direction.threads - 1);
+}
+
+// Left to aim for full occupancy, ptxas saves registers by waiting for each load in turn.
+template <class K>
+constexpr int kMinBlocks = K::kChunked && K::kGradients ? 2 : 4;
+
 template <class Glue, class K, class I, int Rank>
-__global__ void __launch_bounds__(kBlockThreads, kMinBlocks)
-    element_kernel(const __grid_constant__ typename K::Tensors tensors,
-                   const __grid_constant__ typename Glue::Params params, const Grid<I, Rank> grid) {
+__global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
+    walk_kernel(const __grid_constant__ typename K::Tensors tensors,
+                const __grid_constant__ typename Glue::Params params, const Grid<I, Rank> grid) {
   std::uint32_t block = blockIdx.x;
-  const std::uint32_t in_plane = take_remainder(block, grid.plane_blocks);
-  const I y = take_remainder(block, grid.channel_blocks) * blockDim.y + threadIdx.y;
-  I x = (I{block} * grid.plane_blocks.divisor + in_plane) * blockDim.x + threadIdx.x;
-  if (x >= grid.threads_x) return;
+  const I in_plane = take_remainder(block, grid.pixel.blocks);
+  const I channel_block = take_remainder(block, grid.channel.blocks);
+  const int chunk_block = K::kChunked ? take_remainder(block, grid.chunk.blocks) : 0;
+  I pixel = (I{block} * grid.pixel.blocks.divisor + in_plane) * grid.pixel.threads +
+            thread_along(grid.pixel);
+  // Idle threads stay, for the sums over a warp.
+  const I channels = pixel < grid.pixels ? grid.channels : 0;
   std::array<Index, Rank> at;
-  if constexpr (Rank > 1) {
-    if (y >= grid.sizes[1].divisor) return;
-    at[1] = grid.channels_inner ? take_remainder(x, grid.sizes[1]) : y;
-  }
   OP_UNROLL
-  for (int dim = Rank - 1; dim > 1; --dim) at[dim] = take_remainder(x, grid.sizes[dim]);
-  if constexpr (Rank > 0) at[0] = x;
-  run_element<Glue, K>(tensors, params, at, std::make_index_sequence<Rank>{});
+  for (int dim = Rank - 1; dim > 1; --dim) at[dim] = take_remainder(pixel, grid.sizes[dim]);
+  if constexpr (Rank > 0) at[0] = pixel;
+
+  typename K::Registers registers;
+  const Share share{static_cast<int>(chunk_block * grid.chunk.threads + thread_along(grid.chunk)),
+                    static_cast<int>(grid.chunk.threads)};
+  const K kernel(tensors, &registers, share, grid.chunks);
+  const auto run = [&](I channel) {
+    if constexpr (Rank > 1) at[1] = channel;
+    run_element<Glue>(kernel, params, at);
+  };
+  const auto each_sum = [](const auto& body) {
+    static_for<K::kInputs + K::kOutputs>([&](auto tensor) {
+      if constexpr (K::template kAdded<tensor>) body(tensor);
+    });
+  };
+
+  const I first = channel_block * grid.channel.threads * grid.steps;
+  if constexpr (K::kChunked && K::kGradients) {
+    Slide slides[K::kInputs];
+    const I start = first + thread_along(grid.channel) * grid.steps;
+    OP_NO_UNROLL
+    for (I channel = start; channel < start + grid.steps; ++channel) {
+      if (channel < channels) run(channel);
+      each_sum([&](auto tensor) {
+        if constexpr (K::template kInChunks<tensor>) slides[tensor].follow(registers.chunks[tensor]);
+      });
+    }
+  } else {
+    const I end = std::min<I>(channels, first + grid.channel.threads * grid.steps);
+    for (I channel = first + thread_along(grid.channel); channel < end;
+         channel += grid.channel.threads) {
+      run(channel);
+      if (!K::kTuned) break;  // it has no registers to spare, so it walks one step
+    }
+  }
+  each_sum([&](auto tensor) {
+    const auto sums = kernel.template sums<tensor>();
+    if constexpr (K::template kInRecent<tensor>) registers.recent[tensor].flush(sums);
+    if constexpr (K::kGradients && K::template kInChunks<tensor>) registers.chunks[tensor].flush(sums);
+  });
+  assert_in_range(kernel.in_range);
 }
 
 template <class S>
-__global__ void round_sums(const float* sums, S* result, Index count) {
-  for (Index i : grid_stride(count)) result[i] = static_cast<S>(sums[i]);
+__global__ void round_sums(const float* __restrict__ sums, S* __restrict__ result, Index count) {
+  // Several loads are in flight for each thread, which it takes to reach the memory's speed.
+  const Index first = Index{blockIdx.x} * kBlockThreads * 8 + threadIdx.x;
+  float values[8];
+  OP_UNROLL
+  for (int i = 0; i < 8; ++i) values[i] = sums[std::min(first + i * kBlockThreads, count - 1)];
+  OP_UNROLL
+  for (int i = 0; i < 8; ++i) {
+    if (first + i * kBlockThreads < count) result[first + i * kBlockThreads] = S(values[i]);
+  }
 }
 
-// Whether a warp's threads are likely to add to one address.
-inline bool is_crowded(const auto& domain, const Buffer& result) {
-  return domain.channels_inner || domain.count >= 8 * result.numel();
+// Whether neighbouring threads, or a thread's own elements, are likely to add to the same place.
+template <class Glue>
+bool is_crowded(const Launch& launch, const auto& domain, Summed summed) {
+  const Axes axes = Glue::kAxes[summed.tensor];
+  const Index sharing = domain.count / launch.buffers[summed.slot].numel();
+  if (axes.summed >= 0) return sharing >= kWarp;  // otherwise its chunks serve it better
+  return sharing >= 4 || (domain.channels_inner && !axes.has_channels);
 }
 
-template <class Glue, class K>
-void run_cuda(const Launch& launch, const typename Glue::Params& params) {
+inline Index extent_of(const Buffer& buffer) {
+  Index last = 0;
+  for (int dim = 0; dim < buffer.rank; ++dim) last += (buffer.sizes[dim] - 1) * buffer.strides[dim];
+  return buffer.data && buffer.numel() > 0 ? last + 1 : 0;
+}
+
+template <class Glue, class K, int Rank>
+void run_cuda(const Launch& launch, const typename Glue::Params& params, const Domain<Rank>& domain,
+              const std::vector<Summed>& summed) {
   using F = typename K::Float;
   using I = std::conditional_t<K::kTuned, std::uint32_t, std::uint64_t>;
-  constexpr int rank = Glue::kOverRank;
-  const Domain<rank> domain(launch, Glue::kOver);
   if (domain.count == 0) return zero_results(launch);
-  const std::vector<int> slots = summed_slots<Glue>(launch);
-  if (!slots.empty()) nondeterministic();
+  if (!summed.empty()) nondeterministic();
 
+  const auto grid = plan_grid<K, I>(domain, K::kChunked ? Glue::summed_size(params) / kTurns : 0, !summed.empty());
   auto tensors = tensors_of<K>(launch);
-  for (int slot : slots) {
-    const Buffer& result = launch.buffers[slot];
-    tensors.memory[slot].data = zeroed_sums<F>(result, launch);
-    tensors.memory[slot].crowded = is_crowded(domain, result);
+  for (int slot = 0; slot < K::kSlots; ++slot)
+    tensors.memory[slot].extent = static_cast<unsigned>(extent_of(launch.buffers[slot]));
+  for (const Summed sum : summed) {
+    tensors.memory[sum.slot].data = zeroed_sums<F>(launch.buffers[sum.slot], launch);
+    if (!is_crowded<Glue>(launch, domain, sum)) continue;
+    // A tensor that varies along the inner lanes can only be the same for several pixels.
+    const Axes axes = Glue::kAxes[sum.tensor];
+    const bool varies = K::kChunked ? axes.summed >= 0 : axes.has_channels;
+    tensors.memory[sum.slot].crowd = varies || grid.inner_lanes == 0 ? 31 - grid.inner_lanes : grid.inner_lanes;
   }
+  opsmith::launch(walk_kernel<Glue, K, I, Rank>, Blocks{grid.blocks, kBlockThreads}, tensors,
+                  params, grid);
 
-  const Index channels = rank > 1 && !domain.channels_inner ? domain.sizes[1] : 1;
-  const auto threads_y =
-      static_cast<unsigned>(std::bit_floor<std::uint64_t>(std::min(channels, kChannelsPerBlock)));
-  const dim3 threads(kBlockThreads / threads_y, threads_y);
-  const Index threads_x = domain.count / channels;
-  const Index plane_blocks = channels > 1 ? cdiv(threads_x / domain.sizes[0], threads.x) : 1;
-  Grid<I, rank> grid{};
-  grid.plane_blocks = make_divider<std::uint32_t>(plane_blocks);
-  grid.channel_blocks = make_divider<std::uint32_t>(cdiv(channels, threads_y));
-  grid.threads_x = static_cast<I>(threads_x);
-  grid.channels_inner = domain.channels_inner;
-  for (int dim = 0; dim < rank; ++dim) grid.sizes[dim] = make_divider<I>(domain.sizes[dim]);
-  // Past 2^31 blocks the launch fails with an error, rather than wrapping round.
-  const Index blocks = std::min<Index>(
-      cdiv(threads_x, threads.x * plane_blocks) * plane_blocks * grid.channel_blocks.divisor,
-      UINT32_MAX);
-  opsmith::launch(element_kernel<Glue, K, I, rank>, Blocks{static_cast<unsigned>(blocks), threads},
-                  tensors, params, grid);
-
-  for (int slot : slots) {
-    const Buffer& result = launch.buffers[slot];
-    const auto round_to = [&]<class S>(S*) {
-      opsmith::launch(round_sums<S>, result.numel(),
-                      static_cast<const float*>(tensors.memory[slot].data),
-                      static_cast<S*>(result.data), result.numel());
-    };
-    if (result.dtype == DType::float16) round_to(static_cast<Half*>(nullptr));
-    if (result.dtype == DType::bfloat16) round_to(static_cast<BFloat16*>(nullptr));
+  for (const Summed sum : summed) {
+    const Buffer& result = launch.buffers[sum.slot];
+    with_storage<F>(result.dtype, [&]<class S>(S) {
+      if constexpr (sizeof(S) == 2) {
+        const auto blocks = static_cast<unsigned>(cdiv(result.numel(), 8 * kBlockThreads));
+        opsmith::launch(round_sums<S>, Blocks{blocks, kBlockThreads},
+                        static_cast<const float*>(tensors.memory[sum.slot].data),
+                        static_cast<S*>(result.data), result.numel());
+      }
+    });
   }
 }
 
 template <class Glue>
 void launch_cuda(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing) {
   const Domain<Glue::kOverRank> domain(launch, Glue::kOver);
-  Needs needs{domain.count >= INT32_MAX / 2, false};
-  for (int slot : summed_slots<Glue>(launch))
-    needs.crowds |= is_crowded(domain, launch.buffers[slot]);
-  dispatch<Glue, true>(launch, params, zeroing, needs,
-                       [&]<class K>(std::type_identity<K>) { run_cuda<Glue, K>(launch, params); });
+  const std::vector<Summed> summed = summed_results<Glue>(launch);
+  Index largest = std::max(domain.count, Glue::largest_size(params));
+  for (const Buffer& buffer : launch.buffers) {
+    largest = std::max(largest, extent_of(buffer));
+    for (int dim = 0; dim < buffer.rank; ++dim) largest = std::max(largest, buffer.sizes[dim]);
+  }
+  Needs needs{largest >= INT32_MAX / 2, false};
+  for (const Summed sum : summed) needs.crowds |= is_crowded<Glue>(launch, domain, sum);
+  dispatch<Glue>(launch, params, zeroing, needs, [&]<class K>(std::type_identity<K>) {
+    run_cuda<Glue, K>(launch, params, domain, summed);
+  });
 }
 
 }  // namespace opsmith::detail::derived

@@ -25,20 +25,25 @@ constexpr bool gathers_all(const Declaration& op) {
                      [](const TensorSpec& spec) { return spec.gathered; });
 }
 
-// The slots that many elements add to: every gradient, and the outputs that are not a gather's.
+struct Summed {
+  int tensor;
+  int slot;
+};
+
+// What many elements add to: every gradient, and the outputs that are not a gather's.
 template <class Glue>
-std::vector<int> summed_slots(const Launch& launch) {
-  std::vector<int> slots;
+std::vector<Summed> summed_results(const Launch& launch) {
+  std::vector<Summed> results;
   const bool gradients = writes_gradients(launch.pass);
   const int first = gradients ? 0 : Glue::kOp.inputs;
   for (int tensor = first, slot = launch.reads; slot < static_cast<int>(launch.buffers.size());
        ++tensor) {
     const TensorSpec& spec = Glue::kOp.tensors[tensor];
     if (launch.pass != Pass::forward && !spec.differentiable) continue;
-    if (!spec.gathered && launch.buffers[slot].data) slots.push_back(slot);
+    if (!spec.gathered && launch.buffers[slot].data) results.push_back({tensor, slot});
     ++slot;
   }
-  return slots;
+  return results;
 }
 
 // Zeros in the compute type for a result's sums: the result itself, unless it has 16 bits.
@@ -68,19 +73,19 @@ typename K::Tensors tensors_of(const Launch& launch) {
 
 // What decides between the variants of a kernel.
 struct Needs {
-  bool wide_count;  // too many elements to count in 32 bits
+  bool wide;  // a count or an offset is too large for 32 bits
   bool crowds;
 };
 
 // Calls run(std::type_identity<Kernel>) for the best kernel, unless a fast path takes the call.
-template <class Glue, bool Gpu, class Run>
+template <class Glue, class Run>
 void dispatch(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing,
               Needs needs, const Run& run) {
   as_current(launch, [&] {
     if (run_fast_path<Glue>(launch, params, zeroing)) return;
     with_pass<Glue>(launch.pass, launch.dtype, [&]<class Known, class F>(Known, F) {
       constexpr bool tuned = Known::value <= Pass::backward && sizeof(F) == 4;
-      constexpr bool may_crowd = Gpu && (Known::value == Pass::backward || !gathers_all(Glue::kOp));
+      constexpr bool may_crowd = kGpu && (Known::value == Pass::backward || !gathers_all(Glue::kOp));
       bool done = false;
       static_for<!tuned      ? 0
                  : may_crowd ? 6
@@ -89,24 +94,24 @@ void dispatch(const Launch& launch, const typename Glue::Params& params, Zeroing
         constexpr bool crowds = decltype(index)::value >= 3;
         constexpr bool built = Glue::kOp.dtypes.has(D);
         if constexpr (built) {
-          if (launch.dtype != D || needs.wide_count || needs.crowds != crowds) return;
+          if (launch.dtype != D || needs.wide || needs.crowds != crowds) return;
           run(std::type_identity<Kernel<Glue, Known::value, F, Tuned<D, crowds>>>{});
           done = true;
         }
       });
-      if constexpr (Gpu || !tuned) {
+      if constexpr (kGpu || !tuned) {
         if (!done) run(std::type_identity<Kernel<Glue, Known::value, F, General>>{});
       }
     });
   });
 }
 
-template <class Glue, class K, std::size_t Rank, std::size_t... Dim>
-OP_FN void run_element(const typename K::Tensors& tensors, const typename Glue::Params& params,
-                       const std::array<Index, Rank>& at, std::index_sequence<Dim...>) {
-  const K kernel(tensors);
-  Glue::run(kernel, params, at[Dim]...);
-  assert_in_range(kernel.in_range);
+template <class Glue, std::size_t Rank>
+OP_FN void run_element(const auto& kernel, const typename Glue::Params& params,
+                       const std::array<Index, Rank>& at) {
+  [&]<std::size_t... Dim>(std::index_sequence<Dim...>) {
+    Glue::run(kernel, params, at[Dim]...);
+  }(std::make_index_sequence<Rank>{});
 }
 
 }  // namespace opsmith::detail::derived

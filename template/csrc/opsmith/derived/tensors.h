@@ -19,7 +19,7 @@ OP_FN auto between(X coordinate, Index size) {
   const Real position = detach(coordinate);
   const Real below = floor(position);
   const bool near = (below >= -1) & (below < size);
-  return Between{near ? static_cast<Index>(below.raw) : Index{-2},
+  return Between{static_cast<Index>(near ? below.raw : -2),
                  where(!isinf(position), coordinate - below, 0)};
 }
 
@@ -54,13 +54,13 @@ struct Input : Bounds<Rank> {
   OP_FN explicit operator bool() const { return kernel.memory[T].present; }
 
   OP_FN auto operator()(auto... index) const {
-    return kernel.template read<T>(kernel.template check<T>(*this, index...), as_index(index)...);
+    return kernel.template read<T>(kernel.template check<T>(*this, as_index(index)...), as_index(index)...);
   }
   OP_FN auto unchecked(auto... index) const {
     return kernel.template read<T>(true, as_index(index)...);
   }
   OP_FN auto padded(auto... index) const {
-    return kernel.template read<T>(this->contains(index...), as_index(index)...);
+    return kernel.template read<T>(kernel.template contains<T>(*this, as_index(index)...), as_index(index)...);
   }
 
   // Bilinear in the last two dimensions, in pixels, and zero outside.
@@ -118,7 +118,7 @@ struct Output : Bounds<Rank> {
   const K& kernel;
 
   OP_FN auto operator()(auto... index) const {
-    return target(kernel.template check<T>(*this, index...), as_index(index)...);
+    return target(kernel.template check<T>(*this, as_index(index)...), as_index(index)...);
   }
   OP_FN auto unchecked(auto... index) const { return target(true, as_index(index)...); }
   OP_FN auto padded(auto... index) const {
@@ -168,12 +168,13 @@ struct Sum : Accumulator<Sum<K, T>> {
   using Accumulator<Sum>::operator=;
   static constexpr bool kPropagates = K::kGradients && K::template Of<T>::kDerived;
 
-  OP_FN Sum([[maybe_unused]] const K& kernel, [[maybe_unused]] auto... index) {
+  OP_FN Sum(const K& kernel, [[maybe_unused]] auto... index) : kernel_(kernel) {
     if constexpr (kPropagates) total_ = kernel.template seed<T>(true, index...);
   }
 
   template <class Term>
   OP_FN void add([[maybe_unused]] Term term) {
+    if (!kernel_.adds_terms()) return;
     if constexpr (K::kPass == Pass::forward) {
       total_ += term;
     } else if constexpr (K::template kWritten<T>) {
@@ -183,8 +184,8 @@ struct Sum : Accumulator<Sum<K, T>> {
     }
   }
 
-  OP_FN void finish([[maybe_unused]] const K& kernel, [[maybe_unused]] auto... index) const {
-    if constexpr (K::template kWritten<T>) kernel.template store<T>(total_, index...);
+  OP_FN void finish([[maybe_unused]] auto... index) const {
+    if constexpr (K::template kWritten<T>) kernel_.template store<T>(total_, index...);
   }
 
   template <class... I>
@@ -196,6 +197,7 @@ struct Sum : Accumulator<Sum<K, T>> {
   }
 
  private:
+  const K& kernel_;
   typename K::Total total_{};  // in a backward pass, the incoming gradient
 };
 

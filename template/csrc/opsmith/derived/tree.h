@@ -3,7 +3,6 @@
 // Nodes hold their children by value, and the compiler flattens the whole tree into registers.
 #pragma once
 
-#include "opsmith/derived/access.h"
 #include "opsmith/math/passes.h"
 
 namespace opsmith {
@@ -69,17 +68,16 @@ struct Node : Tree<V> {
   }
 };
 
-template <class V>
+template <class V, class Sink>
 struct Load : Tree<V> {
   static constexpr int kNodes = 1;
 
-  typename V::Raw* gradient;
+  Sink gradient;
   bool live;
-  bool crowded;  // whether many elements add to each of the gradient's
 
   OP_FN void propagate(const Slope<V>& adjoint) const {
     auto part = written_part(adjoint);
-    add_if(live & part.live, gradient, part.value.raw, crowded);
+    gradient.add(live & part.live, part.value.raw);
   }
 };
 

@@ -96,6 +96,16 @@ Tensor Call::new_tensor(const Form& form, DType dtype, Device device) const {
 
 Tensor Call::copy(const Tensor& tensor, const Form& form, DType dtype, Device device) const {
   const Tensor target = new_tensor(form, dtype, device);
+  if (fast_transpose && dtype_of(tensor) == dtype && device_of(tensor) == device) {
+    if (auto job = as_transposition(geometry_of(tensor), form.order)) {
+      const torch::stable::accelerator::DeviceGuard guard(device.index);
+      job->element_bytes = size_of(dtype);
+      job->to = target.mutable_data_ptr();
+      job->from = tensor.const_data_ptr();
+      job->stream = current_stream(device.index);
+      if (fast_transpose(*job, *this)) return target;
+    }
+  }
   TORCH_ERROR_CODE_CHECK(aoti_torch_copy_(target.get(), tensor.get(), /*non_blocking=*/0));
   return target;
 }

@@ -85,4 +85,22 @@ bool is_dense(const Buffer& buffer, const Order& order) {
   return true;
 }
 
+std::optional<Transposition> as_transposition(const Buffer& tensor, const Order& order) {
+  // Dimensions that are neighbours in both orders merge.
+  Shape sizes, strides;
+  for (int dim : order) {
+    if (tensor.sizes[dim] == 1) continue;
+    if (!sizes.empty() && tensor.strides[dim] == strides.back() * sizes.back()) {
+      sizes.back() *= tensor.sizes[dim];
+    } else {
+      sizes.push_back(tensor.sizes[dim]);
+      strides.push_back(tensor.strides[dim]);
+    }
+  }
+  if (sizes.size() == 2) sizes.push_back(1), strides.push_back(sizes[0] * sizes[1]);
+  if (sizes.size() != 3 || numel(sizes) == 0 || strides != Shape{sizes[1], 1, sizes[0] * sizes[1]})
+    return std::nullopt;
+  return Transposition{.batch = sizes[2], .rows = sizes[0], .columns = sizes[1]};
+}
+
 }  // namespace opsmith::detail

@@ -1,6 +1,8 @@
 // Shapes and memory order. The fake kernels follow the same rules, in _runtime/layout.py.
 #pragma once
 
+#include <optional>
+
 #include <span>
 
 #include "opsmith/launch.h"
@@ -35,5 +37,8 @@ Order trailing_order(const Order& order, int rank);
 Shape dense_strides(std::span<const Index> shape, const Order& order);
 
 bool is_dense(const Buffer& buffer, const Order& order);
+
+// The copy that makes a tensor dense in `order`, if it is a batch of transposes.
+std::optional<Transposition> as_transposition(const Buffer& tensor, const Order& order);
 
 }  // namespace opsmith::detail

@@ -44,8 +44,8 @@ template <bool Cosine>
 struct sine_rule {
   template <class V>
   static OP_FN auto both(V x) {
-    auto [sine, cosine] = libm::sincos(x.raw);
-    return Cosine ? partials(V(cosine), V(-sine)) : partials(V(sine), V(cosine));
+    auto [value, slope] = libm::wave<Cosine>(x.raw);
+    return partials(V(value), V(slope));
   }
   template <class V>
   static OP_FN V value(V x) {

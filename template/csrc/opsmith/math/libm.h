@@ -23,10 +23,10 @@ OPSMITH_SIMD_1(atan) OPSMITH_SIMD_1(sinh) OPSMITH_SIMD_1(cosh) OPSMITH_SIMD_1(ta
 OPSMITH_SIMD_1(asinh) OPSMITH_SIMD_1(acosh) OPSMITH_SIMD_1(atanh) OPSMITH_SIMD_1(erf)
 OPSMITH_SIMD_1(erfc) OPSMITH_SIMD_1(cbrt) OPSMITH_SIMD_2(atan2) OPSMITH_SIMD_2(hypot)
 #endif
-    // clang-format on
-    // Under its own name, g++ fuses cos with sin into a sincos that it cannot vectorise.
-    OPSMITH_SIMD float opsmith_cosf(float) noexcept __asm__("cosf");
+// Under its own name, g++ fuses cos with sin into a sincos that it cannot vectorise.
+OPSMITH_SIMD float opsmith_cosf(float) noexcept __asm__("cosf");
 OPSMITH_SIMD double opsmith_cos(double) noexcept __asm__("cos");
+// clang-format on
 #else
 #define opsmith_cosf cosf
 #define opsmith_cos cos
@@ -50,47 +50,70 @@ OPSMITH_LIBM(atan) OPSMITH_LIBM(atan2) OPSMITH_LIBM(sinh) OPSMITH_LIBM(cosh) OPS
 OPSMITH_LIBM(asinh) OPSMITH_LIBM(acosh) OPSMITH_LIBM(atanh) OPSMITH_LIBM(erf) OPSMITH_LIBM(erfc)
 OPSMITH_LIBM(sqrt) OPSMITH_LIBM(cbrt) OPSMITH_LIBM(pow) OPSMITH_LIBM(hypot) OPSMITH_LIBM(fabs)
 OPSMITH_LIBM(floor) OPSMITH_LIBM(ceil) OPSMITH_LIBM(trunc) OPSMITH_LIBM(rint) OPSMITH_LIBM(fmod)
-OPSMITH_LIBM(copysign)
-// clang-format on
+OPSMITH_LIBM(copysign) OPSMITH_LIBM(sin)
 #undef OPSMITH_LIBM
 
-                            template <class F>
-                            struct SinCos {
-  F sine, cosine;
+template <class F>
+struct WithSlope {
+  F value, slope;
 };
+// clang-format on
 
 #if defined(__CUDA_ARCH__)
 
-inline __device__ __noinline__ SinCos<float> far_sincos(float x) {
-  SinCos<float> result;
-  sincosf(x, &result.sine, &result.cosine);
-  return result;
+// The sine or cosine, and its derivative. CUDA's own functions inline a long path for huge angles
+// at every use, and here it is out of line.
+template <bool Cosine, class F>
+__device__ __noinline__ WithSlope<F> far_wave(F x) {
+  F sine, cosine;
+  ::sincos(x, &sine, &cosine);
+  return Cosine ? WithSlope<F>{cosine, -sine} : WithSlope<F>{sine, cosine};
 }
 
-// CUDA's own sincosf inlines a long path for huge angles at every use. Here it is out of line.
-OP_FN SinCos<float> sincos(float x) {
-  constexpr float kRounder = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the low bits
-  const float rounded = fmaf(x, 0.636619772f, kRounder);
-  const float k = rounded - kRounder;
-  const float r =
-      fmaf(k, -5.39030295e-15f, fmaf(k, -7.54978942e-8f, fmaf(k, -1.57079625f, x)));  // x - k pi/2
-  const float r2 = r * r;
-  const float sine =
-      r * fmaf(fmaf(fmaf(-1.95152959e-4f, r2, 8.33216087e-3f), r2, -1.66666546e-1f), r2, 1.0f);
-  const float cosine =
-      fmaf(fmaf(fmaf(fmaf(2.44331571e-5f, r2, -1.38873163e-3f), r2, 4.16666457e-2f), r2, -0.5f), r2,
-           1.0f);
-  const unsigned quadrant = __float_as_uint(rounded);
-  SinCos<float> result{quadrant & 1 ? cosine : sine, quadrant & 1 ? -sine : cosine};
-  if (quadrant & 2) result = {-result.sine, -result.cosine};
-  if (__builtin_expect(fabsf(x) > 1e5f, 0)) result = far_sincos(x);
-  return result;
-}
+// x = r + (turns + phase) pi with |r| <= pi / 2, and the sign that an odd number of turns gives.
+struct Reduced {
+  float r;
+  unsigned sign;
 
-inline __device__ __noinline__ SinCos<double> sincos(double x) {
-  SinCos<double> result;
-  ::sincos(x, &result.sine, &result.cosine);
-  return result;
+  OP_FN Reduced(float x, float phase) {
+    constexpr float kRounder = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the low bits
+    const float rounded =
+        phase == 0 ? fmaf(x, 0.318309886f, kRounder) : fmaf(x, 0.318309886f, -phase) + kRounder;
+    const float k = phase == 0 ? rounded - kRounder : rounded - kRounder + phase;
+    r = fmaf(k, -1.07806059e-14f, fmaf(k, -1.50995788e-7f, fmaf(k, -3.14159250f, x)));
+    sign = __float_as_uint(rounded) << 31;
+  }
+
+  OP_FN float sine() const {
+    const float s = r * r, odd = with_sign(r);
+    const float tail =
+        fmaf(fmaf(fmaf(2.60306476e-6f, s, -1.98084312e-4f), s, 8.33305115e-3f), s, -0.16666659f);
+    return odd * fmaf(tail, s, 1.0f);
+  }
+
+  // Its error is 1e-7 whatever its size, which is less than rounding x would make.
+  OP_FN float cosine() const {
+    const float s = r * r;
+    const float tail = fmaf(
+        fmaf(fmaf(fmaf(-2.60509107e-7f, s, 2.47604563e-5f), s, -1.38883769e-3f), s, 4.16666388e-2f),
+        s, -0.5f);
+    return with_sign(fmaf(tail, s, 1.0f));
+  }
+
+  OP_FN float with_sign(float y) const { return __uint_as_float(__float_as_uint(y) ^ sign); }
+};
+
+template <bool Cosine, class F>
+OP_FN WithSlope<F> wave(F x) {
+  if constexpr (std::is_same_v<F, float>) {
+    const Reduced near(x, 0);
+    WithSlope<F> result{near.sine(), near.cosine()};
+    if constexpr (Cosine) result = {Reduced(x, -0.5f).sine(), -near.sine()};
+    if (__builtin_expect(fabsf(x) > 1e5f, 0)) result = far_wave<Cosine>(x);
+    return result;
+  } else {
+    return far_wave<Cosine>(x);
+  }
 }
 
 OP_FN float rsqrt(float x) { return ::rsqrtf(x); }
@@ -99,9 +122,15 @@ OP_FN float near_reciprocal(float x) { return __fdividef(1.0f, x); }
 
 #else
 
-// The compiler drops whichever of the two is not used.
-OP_FN SinCos<float> sincos(float x) { return {::sinf(x), ::opsmith_cosf(x)}; }
-OP_FN SinCos<double> sincos(double x) { return {::sin(x), ::opsmith_cos(x)}; }
+OP_FN float cos(float x) { return ::opsmith_cosf(x); }
+OP_FN double cos(double x) { return ::opsmith_cos(x); }
+
+// The compiler drops the slope where it is not used.
+template <bool Cosine, class F>
+OP_FN WithSlope<F> wave(F x) {
+  return Cosine ? WithSlope<F>{cos(x), -sin(x)} : WithSlope<F>{sin(x), cos(x)};
+}
+
 OP_FN float rsqrt(float x) { return 1 / sqrt(x); }
 OP_FN double rsqrt(double x) { return 1 / sqrt(x); }
 OP_FN float near_reciprocal(float x) { return 1 / x; }

@@ -8,8 +8,9 @@
 namespace opsmith::detail::pointwise {
 
 // Loads a pack of each input, runs the op, and stores or sums each result.
+// If the pack `repeats` others, only its last element counts towards a sum.
 template <class K, int V, class PlaceOf>
-__device__ __forceinline__ void run_packs(Packs<K, V>& packs, const PlaceOf& place_of, int count,
+__device__ __forceinline__ void run_packs(Packs<K, V>& packs, const PlaceOf& place_of, int count, bool repeats,
                                           std::uint64_t present, const typename K::Params& params) {
   static_for<K::kReads>([&](auto slot) { pack_of<slot>(packs).request(place_of(slot)); });
   static_for<K::kReads>([&](auto slot) { pack_of<slot>(packs).receive(place_of(slot)); });
@@ -27,7 +28,8 @@ __device__ __forceinline__ void run_packs(Packs<K, V>& packs, const PlaceOf& pla
       using L = typename K::template LaneOf<slot>;
       L& value = pack_of<slot>(packs).values[i];
       const L computed = kernel.cells[slot].template as<L>();
-      value = !K::kGradients ? computed : i < count ? value + computed : value;
+      const bool counted = repeats && i < V - 1 && place_of(Slot<slot>{}).track.access == Access::summed;
+      value = !K::kGradients ? computed : i < count && !counted ? value + computed : value;
     });
   }
   static_for<K::kWrites>([&](auto result) {
@@ -41,7 +43,7 @@ __device__ __forceinline__ void run_packs(Packs<K, V>& packs, const PlaceOf& pla
 
 // Sums a pack over the block's reduced lanes, and stores it. Every thread must call it.
 template <class F, int V>
-__device__ __noinline__ void sum_over_block(Pack<F, V> pack, char* target, Index stride,
+__device__ __noinline__ void sum_over_block(Vector<F, V> pack, char* target, Index stride,
                                             DType dtype, int count, bool reduced_is_inner,
                                             bool pack_is_reduced) {
   __shared__ F shared[V][kBlockThreads];
@@ -58,13 +60,13 @@ __device__ __noinline__ void sum_over_block(Pack<F, V> pack, char* target, Index
       pack.values[0] += pack.values[i];
     }
   }
-  for (unsigned half = lanes / 2; half > 0; half /= 2) {
+  for (unsigned half = 1u << (32 - __clz(lanes - 1)) >> 1; half > 0; half /= 2) {
     __syncthreads();
-    if (lane >= half) continue;
-#pragma unroll 1
+    if (lane >= half || lane + half >= lanes) continue;
+OP_NO_UNROLL
     for (int i = 0; i < sums; ++i) shared[i][thread] += shared[i][thread + half * lane_stride];
   }
-#pragma unroll 1
+OP_NO_UNROLL
   for (int i = 0; lane == 0 && i < sums && i < count; ++i) {
     with_storage<F>(dtype, [&]<class T>(T) {
       *reinterpret_cast<T*>(target + i * stride) = static_cast<T>(shared[i][thread]);
@@ -123,7 +125,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     move_along(0, x);
   } else {
     I index = kept;
-#pragma unroll 1
+OP_NO_UNROLL
     for (int dim = 0; dim < grid.rank; ++dim) {
       if (sums && dim == grid.kept_rank) index = reduced;
       move_along(dim, take_remainder(index, grid.sizes[dim]));
@@ -140,16 +142,17 @@ __global__ void __launch_bounds__(kBlockThreads)
     return Place<I>{tracks[slot], offsets[slot], dtype, count};
   };
   Packs<K, V> packs;
-#pragma unroll 1
+OP_NO_UNROLL
   while (active && step_position < grid.step_end) {
     if constexpr (!Variant::kRegular) {
       count = V;
-#pragma unroll 1
-      while (pack_position + (count - 1) * grid.pack.pack_stride >= grid.pack_end) --count;
-      pack_position += grid.pack.step_stride;
+OP_NO_UNROLL
+      while (count > 0 && pack_position + (count - 1) * grid.pack.pack_stride >= grid.pack_end) --count;
     }
+    const bool repeats = pack_position >= grid.repeats_from;
+    pack_position += grid.pack.step_stride;
     step_position += grid.step.step_stride;
-    run_packs<K, V>(packs, place_of, count, grid.present, params);
+    if (count > 0) run_packs<K, V>(packs, place_of, count, repeats, grid.present, params);
     OP_UNROLL
     for (int slot = 0; slot < K::kSlots; ++slot) offsets[slot] += tracks[slot].step_stride;
   }
@@ -161,8 +164,8 @@ __global__ void __launch_bounds__(kBlockThreads)
       const Track<I>& track = tracks[slot];
       if (track.access != Access::summed) return;
       const Index part = split * track.numel * (track.dtype == DType::float64 ? 8 : 4);
-      sum_over_block(pack_of<slot>(packs), track.origin + Index(offsets[slot]) * track.unit + part,
-                     Index(track.pack_stride) * track.unit, track.dtype, active ? count : 0,
+      sum_over_block(pack_of<slot>(packs).as_vector(), track.origin + Index(offsets[slot]) * track.unit + part,
+                     Index(track.pack_stride) * track.unit, track.dtype, !active ? 0 : grid.pack_is_reduced ? 1 : count,
                      grid.reduced_is_inner, grid.pack_is_reduced);
     });
   }

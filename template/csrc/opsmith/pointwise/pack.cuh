@@ -31,37 +31,40 @@ struct Place {
 
 template <class Lane, int V>
 struct Pack {
-  Lane values[V];
+  using Bits = std::conditional_t<sizeof(Lane) == 8, std::uint64_t, std::uint32_t>;
 
-  // Starts a vector load. Nothing here waits for it, so the loads of all inputs overlap.
+  Lane values[V];
+  Bits words[V];  // as loaded: a vector, or else an element in each
+
+  // Starts the loads. Nothing here waits for them, so those of all inputs overlap.
+  // Missing elements repeat the first, so the op sees only real values.
   __device__ __forceinline__ void request(const auto& place) {
-    if (!is_vector(place)) return;
     if constexpr (sizeof(Lane) == 4) {
       using Narrow = std::conditional_t<std::is_same_v<Lane, float>, std::uint16_t, std::uint8_t>;
       if (place.dtype != DType::float32 && place.dtype != DType::int32) return fetch<Narrow>(place);
     }
-    fetch<Lane>(place);
+    fetch<Bits>(place);
   }
 
-  // Finishes the load. Missing elements repeat the first, so the op sees only real values.
+  // Converts what was loaded.
   __device__ __forceinline__ void receive(const auto& place) {
     with_storage<Lane>(place.dtype, [&]<class T>(T) {
+      const auto convert = [](Bits bits) {
+        T value;
+        std::memcpy(&value, &bits, sizeof(T));
+        return static_cast<Lane>(value);
+      };
       if (is_vector(place)) {
-        Vector<T, V> vector;
-        std::memcpy(&vector, values, sizeof(vector));
+        constexpr int per_word = sizeof(Bits) / sizeof(T);
         OP_UNROLL
-        for (int i = 0; i < V; ++i) values[i] = static_cast<Lane>(vector.values[i]);
-        return;
-      }
-      const auto load = [&](int i) { return static_cast<Lane>(*place.template at<T>(i)); };
-      if (place.track.access == Access::none || place.track.access == Access::repeated) {
-        const Lane value = place.track.access == Access::none ? Lane{} : load(0);
+        for (int i = 0; i < V; ++i) values[i] = convert(words[i / per_word] >> i % per_word * sizeof(T) * 8);
+      } else if (is_uniform(place)) {
         OP_UNROLL
-        for (int i = 0; i < V; ++i) values[i] = value;
-        return;
+        for (int i = 0; i < V; ++i) values[i] = convert(words[0]);
+      } else {
+        OP_UNROLL
+        for (int i = 0; i < V; ++i) values[i] = convert(words[i]);
       }
-      OP_UNROLL
-      for (int i = 0; i < V; ++i) values[i] = load(i < place.count ? i : 0);
     });
   }
 
@@ -81,15 +84,40 @@ struct Pack {
     });
   }
 
+  __device__ __forceinline__ Vector<Lane, V> as_vector() const {
+    Vector<Lane, V> vector;
+    std::memcpy(vector.values, values, sizeof(values));
+    return vector;
+  }
+
  private:
   static __device__ bool is_vector(const auto& place) {
     return V > 1 && place.track.access == Access::vector && place.count == V;
   }
 
+  static __device__ bool is_uniform(const auto& place) {
+    return place.track.access == Access::none || place.track.access == Access::repeated;
+  }
+
   template <class T>
   __device__ __forceinline__ void fetch(const auto& place) {
-    const Vector<T, V> vector = *place.template at<Vector<T, V>>();
-    std::memcpy(values, &vector, sizeof(vector));
+    OP_UNROLL
+    for (Bits& word : words) word = 0;
+    if (is_vector(place)) {
+      if constexpr (sizeof(T) * V < sizeof(Bits)) {
+        words[0] = *place.template at<std::conditional_t<sizeof(T) * V == 2, std::uint16_t, T>>();
+      } else {
+        constexpr int count = sizeof(T) * V / sizeof(Bits);
+        const auto vector = *place.template at<Vector<Bits, count>>();
+        OP_UNROLL
+        for (int i = 0; i < count; ++i) words[i] = vector.values[i];
+      }
+    } else if (is_uniform(place)) {
+      words[0] = place.track.access == Access::none ? 0 : *place.template at<T>();
+    } else {
+      OP_UNROLL
+      for (int i = 0; i < V; ++i) words[i] = *place.template at<T>(i < place.count ? i : 0);
+    }
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 #include <utility>
 
 #include "opsmith/host/layout.h"
@@ -27,7 +28,10 @@ bool has_vectors(const Sweep& sweep, const Operand& operand, int dim, int pack_s
 
 struct Packing {
   int dim;
-  bool adjacent;  // otherwise a pack's elements lie far apart, and a warp's side by side
+  bool adjacent;  // otherwise neighbouring threads take neighbouring elements
+  // Neighbouring threads along `dim`, so that a warp reads whole sectors of a transposed operand.
+  Index lanes = 1;
+  bool across = false;  // vectors run across the results' order
 };
 
 Packing choose_packing(const Sweep& sweep, int pack_size) {
@@ -37,32 +41,49 @@ Packing choose_packing(const Sweep& sweep, int pack_size) {
     for (const Operand& operand : sweep.operands) {
       if (operand.numel == total && operand.strides[dim] == size_of(operand.dtype) &&
           sweep.sizes[dim] >= pack_size) {
-        return {dim, true};
+        const bool vectors = has_vectors(sweep, operand, dim, pack_size);
+        const bool pairs = vectors && sweep.sizes[0] > kBlockThreads && sweep.sizes[dim] % (2 * pack_size) == 0;
+        return {dim, true, pairs ? 2 : 1, vectors};
       }
     }
   }
   const auto suits_vectors = [&](const Operand& operand) {
     return operand.numel < total || has_vectors(sweep, operand, 0, pack_size);
   };
-  if (sweep.sizes[0] >= pack_size &&
+  if ((sweep.rank == 1 || sweep.sizes[0] % pack_size == 0) &&
       std::all_of(sweep.operands.begin(), sweep.operands.end(), suits_vectors)) {
     return {0, true};
   }
+  // Scalars, along a dimension that wastes little on packs that overlap.
   for (int dim = sweep.rank - 1; dim >= 0; --dim) {
     if (sweep.sizes[dim] % pack_size == 0) return {dim, false};
   }
-  return {static_cast<int>(std::max_element(sweep.sizes, sweep.sizes + sweep.rank) - sweep.sizes),
-          false};
+  const Index* longest = std::max_element(sweep.sizes, sweep.sizes + sweep.rank);
+  return {static_cast<int>(longest - sweep.sizes), *longest < pack_size};
 }
 
-// The outermost dimension with room for the steps, or else the longest.
-int choose_walked_dim(const Sweep& sweep, const Index* sizes, Index steps) {
-  int best = -1;
-  for (int dim = sweep.rank - 1; dim >= 0; --dim) {
-    if (sweep.reduced != 0 && !sweep.is_reduced(dim)) continue;
-    if (best < 0 || std::min(sizes[dim], steps) > std::min(sizes[best], steps)) best = dim;
+// Packs that are not adjacent overlap rather than run past the end, so they need no masks.
+Index count_packs(Index size, Packing packing, int pack_size) {
+  return packing.adjacent ? cdiv(size, pack_size * packing.lanes)
+                          : size / pack_size + size % pack_size;
+}
+
+// Threads along a dimension, and the elements from one to the next.
+struct Axis {
+  int dim;
+  Index threads;
+  Index spacing;
+  bool walked = false;
+};
+
+// The outermost axis with room for the steps, or else the longest.
+Axis& choose_walked(const Sweep& sweep, std::span<Axis> axes, Index steps) {
+  Axis* best = nullptr;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    if (sweep.reduced != 0 && !sweep.is_reduced(axis->dim)) continue;
+    if (!best || std::min(axis->threads, steps) > std::min(best->threads, steps)) best = &*axis;
   }
-  return best;
+  return *best;
 }
 
 // Shapes the blocks, and returns how many of them share each sum.
@@ -70,10 +91,11 @@ template <class I>
 Index shape_blocks(Grid<I>& grid) {
   const Index kept = grid.kept_threads;
   const Index reduced = grid.reduced_threads;
-  const Index room = grid.reduced_is_inner ? kBlockThreads : kBlockThreads / std::min(kept, kWarp);
-  const auto reduced_lanes =
-      static_cast<Index>(std::min(std::bit_ceil(static_cast<std::uint64_t>(reduced)),
-                                  std::bit_floor(static_cast<std::uint64_t>(room))));
+  // A warp runs along memory. An inner size that is not a whole number of warps is shared evenly.
+  const Index inner_lanes = kept < kBlockThreads ? cdiv(kept, std::max<Index>(kept / kWarp, 1)) : kWarp;
+  const Index reduced_lanes =
+      grid.reduced_is_inner ? std::min<Index>(std::bit_ceil<std::uint64_t>(reduced), kBlockThreads)
+                            : std::min(reduced, kBlockThreads / inner_lanes);
   const Index kept_lanes = std::min(kept, kBlockThreads / reduced_lanes);
   const Index kept_blocks = cdiv(kept, kept_lanes);
   const Index splits = cdiv(reduced, reduced_lanes);
@@ -120,7 +142,9 @@ bool is_regular(const Sweep& sweep, int pack_size) {
     const Access access = choose_access(sweep, operand, packing, pack_size);
     return last / offset_unit(operand, access, pack_size) < 2 * limit;
   };
-  return sweep.sizes[packing.dim] % pack_size == 0 && numel(sweep.sizes) / pack_size < limit &&
+  const Index size = sweep.sizes[packing.dim];
+  const bool whole = packing.adjacent ? size % (pack_size * packing.lanes) == 0 : size >= pack_size;
+  return whole && numel(sweep.sizes) / size * count_packs(size, packing, pack_size) < limit &&
          std::all_of(sweep.operands.begin(), sweep.operands.end(), in_reach);
 }
 
@@ -141,59 +165,59 @@ std::optional<Sweep> cut_tail(Sweep& sweep, int pack_size) {
 
 template <class I>
 Walk<I> plan_walk(const Sweep& sweep, int pack_size, Host& host, std::vector<PartialSum>& sums) {
-  // Threads along each dimension, and the elements from one thread to the next.
-  Index threads[kMaxRank];
-  Index spacing[kMaxRank];
-  std::copy_n(sweep.sizes, kMaxRank, threads);
-  std::fill_n(spacing, kMaxRank, 1);
-
   const Packing packing = choose_packing(sweep, pack_size);
-  threads[packing.dim] = cdiv(threads[packing.dim], pack_size);
-  const Index pack_spacing = packing.adjacent ? 1 : threads[packing.dim];
-  if (packing.adjacent) spacing[packing.dim] = pack_size;
+  const Index packed = sweep.sizes[packing.dim];
+  const Index packs = count_packs(packed, packing, pack_size);
+  std::vector<Axis> axes;
+  axes.reserve(kMaxAxes);
+  const Index pack_spacing = packing.adjacent ? 1 : packed / pack_size;
+  const Index spacing = packing.adjacent ? pack_size * packing.lanes : 1;
+  if (packing.lanes > 1) axes.push_back({packing.dim, packing.lanes, pack_size});
+  Index threads = packing.lanes;
+  for (int dim = 0; dim < sweep.rank; ++dim) {
+    axes.push_back(dim == packing.dim ? Axis{dim, packs, spacing} : Axis{dim, sweep.sizes[dim], 1});
+    threads *= axes.back().threads;
+  }
 
   const bool flat = sweep.rank == 1 && packing.adjacent;  // a thread finds its place at no cost
-  const Index most = sweep.reduced ? kMaxSummingSteps : flat ? 1 : kMaxSteps;
-  const Index steps = std::clamp<Index>(numel(threads) / kThreadsToFill, 1, most);
-  const int walked = choose_walked_dim(sweep, threads, steps);
+  // Far steps would leave a transposed operand's cache lines half used.
+  const Index most = sweep.reduced ? kMaxSummingSteps : flat ? 1 : packing.across ? cdiv(pack_size, 4) : kMaxSteps;
+  const Index steps = std::clamp<Index>(threads / kThreadsToFill, 1, most);
+  Axis& walked_axis = choose_walked(sweep, std::span(axes).last(sweep.rank), steps);
 
-  Grid<I> grid{.rank = sweep.rank, .kept_threads = 1, .reduced_threads = 1};
-  grid.pack_end = static_cast<I>(sweep.sizes[packing.dim]);
-  grid.step_end = static_cast<I>(threads[walked]);
-  threads[walked] = cdiv(threads[walked], steps);
+  Grid<I> grid{.rank = static_cast<int>(axes.size()), .kept_threads = 1, .reduced_threads = 1};
+  grid.pack_end = static_cast<I>(packed);
+  grid.step_end = static_cast<I>(walked_axis.threads);
+  walked_axis.threads = cdiv(walked_axis.threads, steps);
+  walked_axis.walked = true;
+  const Axis walked = walked_axis;
   grid.reduced_is_inner = sweep.is_reduced(0);
   grid.pack_is_reduced = sweep.is_reduced(packing.dim);
+  grid.repeats_from = static_cast<I>(grid.pack_is_reduced && !packing.adjacent ? pack_spacing : packed);
   grid.present = sweep.present();
-  int dims[kMaxRank];  // the kept ones, then the reduced ones
-  int placed = 0;
-  for (bool reduced : {false, true}) {
-    grid.kept_rank = placed;
-    for (int dim = 0; dim < sweep.rank; ++dim) {
-      if (sweep.is_reduced(dim) != reduced) continue;
-      (reduced ? grid.reduced_threads : grid.kept_threads) *= static_cast<I>(threads[dim]);
-      grid.sizes[placed] = make_divider<I>(threads[dim]);
-      dims[placed++] = dim;
-    }
+  const auto is_kept = [&](const Axis& axis) { return !sweep.is_reduced(axis.dim); };
+  grid.kept_rank = std::stable_partition(axes.begin(), axes.end(), is_kept) - axes.begin();
+  for (int i = 0; i < grid.rank; ++i) {
+    (is_kept(axes[i]) ? grid.kept_threads : grid.reduced_threads) *= static_cast<I>(axes[i].threads);
+    grid.sizes[i] = make_divider<I>(axes[i].threads);
+    grid.step.strides[i] = axes[i].walked;
   }
+  grid.step.step_stride = static_cast<I>(walked.threads);
   const Index splits = shape_blocks(grid);
 
   const auto track_of = [&](const Operand& operand, Index unit) {
     const auto in_units = [unit](Index bytes) { return static_cast<I>(bytes / unit); };
     Track<I> track{.origin = operand.data, .unit = static_cast<I>(unit), .dtype = operand.dtype};
     track.pack_stride = in_units(operand.strides[packing.dim] * pack_spacing);
-    track.step_stride = in_units(operand.strides[walked] * spacing[walked] * threads[walked]);
+    track.step_stride = in_units(operand.strides[walked.dim] * walked.spacing * walked.threads);
     track.numel = static_cast<I>(operand.numel);
-    for (int i = 0; i < sweep.rank; ++i)
-      track.strides[i] = in_units(operand.strides[dims[i]] * spacing[dims[i]]);
+    for (int i = 0; i < grid.rank; ++i)
+      track.strides[i] = in_units(operand.strides[axes[i].dim] * axes[i].spacing);
     return track;
   };
-  const auto position_along = [&](int dim, Index unit) {
-    Operand position;
-    position.strides[dim] = 1;
-    return track_of(position, unit);
-  };
-  grid.pack = position_along(packing.dim, 1);
-  grid.step = position_along(walked, spacing[walked]);
+  Operand position;
+  position.strides[packing.dim] = 1;
+  grid.pack = track_of(position, 1);
 
   Walk<I> walk{grid};
   walk.tracks.reserve(sweep.operands.size());

@@ -8,12 +8,13 @@
 
 #include <optional>
 
-#include "opsmith/cuda/divider.h"
+#include "opsmith/divider.h"
 #include "opsmith/pointwise/sweep.h"
 
 namespace opsmith::detail::pointwise {
 
 constexpr int kBlockThreads = 256;
+constexpr int kMaxAxes = kMaxRank + 1;  // one dimension may be split in two
 
 enum class Access { none, vector, repeated, strided, summed };
 
@@ -25,7 +26,7 @@ struct Track {
   I pack_stride;
   I step_stride;
   I numel;  // of a summed gradient, and so of each block's partial sums
-  I strides[kMaxRank];
+  I strides[kMaxAxes];
   DType dtype;
   Access access;
 };
@@ -34,7 +35,7 @@ template <class I>
 struct Grid {
   int kept_rank;  // the kept dimensions come first
   int rank;
-  Divider<I> sizes[kMaxRank];
+  Divider<I> sizes[kMaxAxes];
   I kept_threads;
   I reduced_threads;
   Track<I> pack;  // the position along the pack's dimension
@@ -47,6 +48,7 @@ struct Grid {
   unsigned threads_y;
   bool reduced_is_inner;  // threadIdx.x runs along the reduced dimensions
   bool pack_is_reduced;
+  I repeats_from;  // from this position on, all but a pack's last element are in others too
   std::uint64_t present;
 };
 
@@ -63,7 +65,7 @@ struct PartialSum {
   Operand gradient;
 };
 
-// Whether the sweep divides into whole packs, and every offset fits in 32 bits.
+// Whether every pack is whole, and every offset fits in 32 bits.
 bool is_regular(const Sweep& sweep, int pack_size);
 
 // Cuts off the end of a long, flat sweep that is not a whole number of packs.

@@ -5,7 +5,8 @@
 
 #include "opsmith/base.h"
 
-namespace opsmith::detail {
+namespace opsmith {
+namespace detail {
 
 template <class I>
 struct Divider {
@@ -34,18 +35,39 @@ Divider<I> make_divider(Index number) {
   return {static_cast<I>(divisor), quotient + 1, shift};
 }
 
-#if defined(__CUDACC__)
-// Returns number % divisor, and leaves the quotient in `number`.
+// Returns number % divisor, and leaves the quotient in `number`. The CPU has it for 32 bits only.
 template <class I>
-__device__ __forceinline__ I take_remainder(I& number, const Divider<I>& divider) {
+OP_FN I take_remainder(I& number, const Divider<I>& divider) {
   const I whole = number;
+  I high = 0;
   if constexpr (sizeof(I) == 4) {
-    number = (__umulhi(whole, divider.multiplier) + whole) >> divider.shift;
+    high = static_cast<I>(std::uint64_t{whole} * divider.multiplier >> 32);
   } else {
-    number = (__umul64hi(whole, divider.multiplier) + whole) >> divider.shift;
+#if defined(__CUDA_ARCH__)
+    high = __umul64hi(whole, divider.multiplier);
+#endif
   }
+  number = (high + whole) >> divider.shift;
   return whole - number * divider.divisor;
 }
-#endif
 
-}  // namespace opsmith::detail
+}  // namespace detail
+
+// A number from 1 to 2^31 - 1 that a kernel divides by. Make it on the host.
+class Divisor {
+ public:
+  Divisor(Index number = 1) : divider_(detail::make_divider<std::uint32_t>(number)) {}
+
+  // Returns number % this, and leaves the quotient in `number`, which must not be negative.
+  OP_FN int take(int& number) const {
+    std::uint32_t rest = number;
+    const int remainder = detail::take_remainder(rest, divider_);
+    number = rest;
+    return remainder;
+  }
+
+ private:
+  detail::Divider<std::uint32_t> divider_;
+};
+
+}  // namespace opsmith
