@@ -3,6 +3,8 @@ TORCH ?= torch==2.13.0
 EXAMPLE ?= snake
 
 BIN := $(CURDIR)/.venv/bin
+# Two workers keep two cores busy between builds. Spinning threads would starve each other.
+PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist worksteal
 READY := .venv/ready
 DEMO := build/$(EXAMPLE)
 CXX_FILES = git ls-files -z --cached --others --exclude-standard '*.h' '*.cpp' '*.cu' '*.cuh' | xargs -0
@@ -10,11 +12,11 @@ CXX_FILES = git ls-files -z --cached --others --exclude-standard '*.h' '*.cpp' '
 .PHONY: test quick lint format demo example
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
 
 # The tests that compile nothing.
 quick: lint
-	$(BIN)/pytest -m "not builds" $(ARGS)
+	$(PYTEST) -m "not builds" $(ARGS)
 
 # The source's Python is part of generated repos, so tests/test_style.py runs mypy on it there.
 lint: $(READY)

@@ -26,15 +26,26 @@ _exclude:
     {% set patterns = ops | map(attribute="pattern") | unique | list %}
     {% if "pointwise" not in patterns %}
     /csrc/opsmith/pointwise
+    /src/*/_runtime/pointwise.py
+    /tests/harness/pointwise_cases.py
     {% endif %}
     {% if "gather" not in patterns and "scatter" not in patterns %}
     /csrc/opsmith/derived
     {% endif %}
+    {% if "custom" not in patterns %}
+    /src/*/_runtime/custom.py
+    {% endif %}
     {% if patterns == ["custom"] %}
     /csrc/opsmith/math
+    /src/*/_runtime/derived.py
     {% elif patterns == ["pointwise"] %}
     /csrc/opsmith/custom
     /csrc/opsmith/shaped
+    /src/*/_runtime/shaped.py
+    /tests/harness/shaped_cases.py
+    {% endif %}
+    {% if not ops | selectattr("kernel", "==", "contiguous") | list %}
+    /csrc/opsmith/cuda/transpose.cu
     {% endif %}
     {% if not ops | selectattr("aten") | list %}
     /csrc/opsmith/custom/aten.h

@@ -15,7 +15,7 @@ FIND = $(PY) -c "import importlib.util as u, sys; sys.exit(not all(map(u.find_sp
 BIN = $(shell $(PY) -c "import sysconfig; print(sysconfig.get_path('scripts'))")
 CXX_FILES = find csrc ops -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh'
 
-.PHONY: build test bench lint regen clean
+.PHONY: build test bench wheel lint regen clean
 
 build: | $(VENV)
 	@$(FIND) torch || $(PY) -m pip install "$(TORCH)"
@@ -30,6 +30,11 @@ test: build
 bench: build
 	@$(FIND) matplotlib tabulate tqdm || $(PY) -m pip install matplotlib tabulate tqdm
 	PYTHONPATH=tests $(PY) benchmarks/run.py $(ARGS)
+
+# An sdist, and from it a wheel, in dist/.
+wheel: build
+	@$(PY) -m pip install --quiet build
+	$(PY) -m build --no-isolation
 
 lint: build
 	@$(FIND) ruff mypy clang_format copier || $(PY) -m pip install ruff mypy clang-format copier

@@ -1,11 +1,13 @@
 import functools
 import importlib.util
+import os
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+from filelock import FileLock
 
 import rendering
 
@@ -29,20 +31,22 @@ def template(tmp_path_factory):
 @pytest.fixture(scope="session")
 def built(request, template, tmp_path_factory):
     """Gives the folder of a named repo, rendered and built once."""
-    root = request.config.getoption("--repos") or tmp_path_factory.mktemp("repos")
-
-    tried = set()
+    # Workers' folders share a parent, so each repo is built by whichever needs it first.
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    root = (request.config.getoption("--repos") or shared / "repos").resolve()
 
     def get(name):
-        repo = root.resolve() / name
-        if not (repo / "site").exists():
-            assert name not in tried, f"{name} failed to build in an earlier test"
-            tried.add(name)
-            installed = importlib.util.find_spec(f"{name}_ops")
-            assert not installed, f"uninstall {name}_ops, which would hide the one under test"
-            shutil.rmtree(repo, ignore_errors=True)
-            log = rendering.build(rendering.render_named(template, repo, name))
-            (repo / "build.log").write_text(log)
+        repo, tried = root / name, shared / f"{name}.tried"
+        with FileLock(shared / f"{name}.lock"):
+            if not (repo / "site").exists():
+                assert not tried.exists(), f"{name} failed to build in an earlier test"
+                tried.touch()
+                installed = importlib.util.find_spec(f"{name}_ops")
+                assert not installed, f"uninstall {name}_ops, which would hide the one under test"
+                shutil.rmtree(repo, ignore_errors=True)
+                log = rendering.build(rendering.render_named(template, repo, name))
+                (repo / "build.log").write_text(log)
         return repo
 
     return get

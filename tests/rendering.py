@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import site
 import subprocess
 import sys
 from pathlib import Path
@@ -80,6 +81,14 @@ def macros(name):
         undefined=jinja2.StrictUndefined,
     )
     return environment.get_template(f"macros/{name}.jinja").module
+
+
+def environment_with_torch(folder):
+    """The PATH of a new virtual environment that borrows this one's packages, to download nothing."""
+    run(sys.executable, "-m", "venv", folder)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    return os.pathsep.join([str(folder / "bin"), str(TOOLS), os.environ["PATH"]])
 
 
 def commit(folder):

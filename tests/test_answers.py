@@ -54,6 +54,8 @@ def shaped(**tensors):
         ({**shaped(x="[N]", out="[N]"), "requires": ["N % 2"]}, "a comparison is missing"),
         ({**shaped(x="[N]", out="[N]"), "requires": ["0 < N < 9"]}, "'<' is out of place"),
         ({**shaped(x="[N]", out="bool[N]"), "pattern": "gather"}, "outputs of a gather are sums"),
+        ({"pattern": "gather", "sum_over": "K"}, "sum_over: 'K' is not a size. Use one of N, C"),
+        ({"pattern": "scatter", "sum_over": "C"}, "sum_over: a scatter op has none"),
         ({"pattern": "scatter", "over": "out"}, "over: 'out' is not a choice"),
         ({"dtypes": ["int8"]}, "dtypes: 'int8' is not a choice"),
         ({"package_name": "json"}, "package_name: 'json' would hide a module"),

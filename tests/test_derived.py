@@ -98,6 +98,49 @@ def test_offsets_past_32_bits(package, cuda):
     assert_close(package("terms").take(x, torch.arange(3, device=cuda)[:, None]), x)
 
 
+LARGE = {
+    "correlation": ([(3, 37, 45, 70)] * 2, (4, 1, 4, 1, 1)),
+    "correlation strided": ([(3, 96, 45, 70)] * 2, (8, 1, 8, 1, 2)),
+    "correlation patches": ([(5, 16, 45, 70)] * 2, (6, 3, 5, 1, 1)),
+    "conv2d": ([(4, 5, 75, 90), (37, 5, 3, 3), (37,)], ()),
+    "flow_warp": ([(5, 37, 75, 90), (5, 2, 75, 90)], ()),
+    "softsplat": ([(5, 37, 75, 90), (5, 2, 75, 90)], ()),
+    "mixture": ([(3, 53, 75, 90), (37, 53), (3, 75, 90), (37,)], ()),
+}
+
+
+@pytest.mark.parametrize("case", LARGE)
+@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_enough_elements_for_gpu_threads_to_hold_sums(
+    package, cuda, monkeypatch, case, memory_format
+):
+    """float64 takes the plain kernel, which the generated tests compare with the reference."""
+    monkeypatch.setenv("OPSMITH_FAST_PATHS", "0")
+    name, (shapes, scalars) = case.split()[0], LARGE[case]
+    op = getattr(package("terms" if name == "mixture" else name), name)
+    torch.manual_seed(0)
+    # Odd sixteenths, so that no coordinate rounds across a whole pixel.
+    tensors = [(torch.randn(shape, device=cuda) * 8).floor() / 8 + 1 / 16 for shape in shapes]
+    tensors[0] = tensors[0].to(memory_format=memory_format)
+    found = []
+    for dtype in (torch.float32, torch.float64):
+        inputs = [x.to(dtype).detach().requires_grad_() for x in tensors]
+        outputs = op(*inputs, *scalars)
+        outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+        found.append(
+            [*outputs, *torch.autograd.grad(sum(y.square().sum() for y in outputs), inputs)]
+        )
+    for actual, expected in zip(*found, strict=True):
+        assert_close(actual.double(), expected, rtol=0, atol=2e-4 * expected.abs().max().item())
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
+@pytest.mark.parametrize("shape", [(1, 16, 4, 4), (3, 70, 9, 15), (2, 129, 16, 64)], ids=str)
+def test_the_copy_for_a_contiguous_kernel_is_exact(package, device, dtype, shape):
+    image = torch.randn(shape, dtype=dtype, device=device)
+    assert torch.equal(package("flow_warp").flow_warp(image, torch.zeros_like(image[:, :2])), image)
+
+
 MISTAKES = {
     "float sum = 0; sum += op.x0(n); op.out += sum;": "add each term to the output",
     "auto sum = op.real(0); sum += op.x0(n); op.out += sum;": "add each term to the output",

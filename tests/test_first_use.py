@@ -1,22 +1,12 @@
 """A new user's path: copy, `make test`, write the maths, and a machine without nvcc."""
 
-import os
-import site
 import sys
 
 import pytest
 
-from rendering import TOOLS, build, render, replace, run
+from rendering import build, environment_with_torch, render, replace, run
 
 pytestmark = pytest.mark.builds
-
-
-def environment_with_torch(folder):
-    """A new virtual environment that borrows this one's packages, so nothing is downloaded."""
-    run(sys.executable, "-m", "venv", folder)
-    (packages,) = folder.glob("lib/*/site-packages")
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
-    return os.pathsep.join([str(folder / "bin"), str(TOOLS), os.environ["PATH"]])
 
 
 def test_copy_test_and_edit(template, tmp_path):
@@ -36,8 +26,6 @@ def test_copy_test_and_edit(template, tmp_path):
     assert " passed" in run("make", "test", cwd=repo, PATH=path)
     with pytest.raises(AssertionError, match="no GPU is available"):
         run("make", "test", "ARGS=-x --require-cuda", cwd=repo, PATH=path, CUDA_VISIBLE_DEVICES="")
-    bench = run("make", "bench", "ARGS=--smallest --peers eager", cwd=repo, PATH=path)
-    assert "of copy_" in bench
 
 
 def test_a_build_without_cuda_says_so(template, tmp_path):

@@ -88,6 +88,16 @@ def test_enough_elements_for_each_gpu_thread_to_walk(ops, device, dtype, part, m
     check_pair(ops, a, torch.randn(part, dtype=dtype, device=device))
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+@pytest.mark.parametrize("shape", [(7, 33, 51, 103), (3, 1031, 3, 43), (2, 3, 528, 528)], ids=str)
+def test_awkward_sizes_and_orders(ops, device, dtype, shape):
+    torch.manual_seed(0)
+    a = torch.randn(shape, dtype=dtype, device=device)
+    for moved in (a, a.to(memory_format=torch.channels_last), a.mT.contiguous().mT):
+        for part in (shape, (shape[1], 1, 1), shape[2:]):
+            check_pair(ops, moved, torch.randn(part, dtype=dtype, device=device))
+
+
 def test_promotion_follows_built_in_ops(ops, device):
     dtypes = [*FLOATS, torch.bool, torch.uint8, torch.int16, torch.int32, torch.int64]
     kinds = list(itertools.product(dtypes, [(), (3,)]))

@@ -52,7 +52,9 @@ class Contest:
         # The fewest bytes that a pass can move: each tensor once.
         self.moved = {"forward": size_of([*self.arguments.values(), *outputs])}
         if inputs:
-            backward = size_of([*self.arguments.values(), *self.grads]) + sum(x.nbytes for x in inputs)
+            backward = size_of([*self.arguments.values(), *self.grads]) + sum(
+                x.nbytes for x in inputs
+            )
             self.moved |= {"backward": backward, "both": self.moved["forward"] + backward}
 
     def jobs(self, function: Function, arguments: dict[str, Any]) -> dict[str, Job]:
@@ -72,7 +74,11 @@ class Contest:
         """Stops at a result that is far from the reference's, in float32 or wider, on this call."""
 
         def widen(x: Any) -> Any:
-            return x.float() if isinstance(x, Tensor) and x.is_floating_point() and x.itemsize < 4 else x
+            return (
+                x.float()
+                if isinstance(x, Tensor) and x.is_floating_point() and x.itemsize < 4
+                else x
+            )
 
         def results(function: Function, arguments: dict[str, Any]) -> list[Tensor]:
             *_, job = self.jobs(function, arguments).values()
@@ -85,11 +91,15 @@ class Contest:
             for found, right in zip(results(function, self.arguments), expected, strict=True):
                 error = ((found - right).nan_to_num(0).norm() / right.nan_to_num(0).norm()).item()
                 if error > tolerance or (found.isnan() > right.isnan()).any():
-                    raise SystemExit(f"{name} is off by {error:.2g} of the reference, so it was not timed")
+                    raise SystemExit(
+                        f"{name} is off by {error:.2g} of the reference, so it was not timed"
+                    )
 
     def measure(self, functions: dict[str, Function]) -> dict[str, Any]:
         passes = {name: self.jobs(f, self.arguments) for name, f in functions.items()}
-        peaks = {name: peak_bytes([*jobs.values()][-1], self.device) for name, jobs in passes.items()}
+        peaks = {
+            name: peak_bytes([*jobs.values()][-1], self.device) for name, jobs in passes.items()
+        }
         jobs = {f"{p} {name}": job for name in passes for p, job in passes[name].items()}
         times = median_times(jobs | copy_jobs(self.moved["forward"], self.device), self.device)
         copy_rate = self.moved["forward"] / min(times["copy"], times["neg"])

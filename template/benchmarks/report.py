@@ -50,11 +50,17 @@ def draw_chart(results: Results, path: Path) -> None:
     calls = results["calls"]
     times = [[*call["ms"].values()][-1] for call in calls]
     names = list(dict.fromkeys(name for group in times for name in group))
-    figure = Figure(figsize=(9, 1 + sum(0.17 * len(group) + 0.2 for group in times)), layout="constrained")
+    figure = Figure(
+        figsize=(9, 1 + sum(0.17 * len(group) + 0.2 for group in times)), layout="constrained"
+    )
     axes = figure.subplots()
     tops = [0, *itertools.accumulate(len(group) + 1 for group in times)]
     for name in names:
-        entries = [(top + [*group].index(name), group) for top, group in zip(tops, times, strict=False) if name in group]
+        entries = [
+            (top + [*group].index(name), group)
+            for top, group in zip(tops, times, strict=False)
+            if name in group
+        ]
         widths = [group[name] / max(group.values()) for _, group in entries]
         bars = axes.barh([y for y, _ in entries], widths, 0.9, label=name)
         axes.bar_label(bars, [f" {group[name]:.3g}" for _, group in entries], fontsize=8)

@@ -29,10 +29,10 @@ def controls(subject, case, dtype):
     usual = {name: x for name, x in case.items() if name not in subject.scalars}
     if usual != case:
         yield usual, dtype, "only at these scalar arguments: one is ignored, or two are swapped"
-    if subject.op.bound:
-        side = max(3, min(case.get(name, 3) for name in subject.op.bound))
+    if subject.size_names:
+        side = max(3, min(case.get(name, 3) for name in subject.size_names))
         if subject.numel(case) < 5000:
-            equal = {**case, **dict.fromkeys(subject.op.bound, side)}
+            equal = {**case, **dict.fromkeys(subject.size_names, side)}
             yield equal, dtype, "only when sizes differ: two of them are swapped"
     if subject.numel(case) > subject.numel(subject.cases[0]):
         yield subject.cases[0], dtype, "only at this size: check the grid and the last partial tile"

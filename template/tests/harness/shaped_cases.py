@@ -1,5 +1,6 @@
 """The default cases of an op with declared shapes: seeded draws that the declaration allows."""
 
+import importlib
 import math
 import random
 
@@ -12,11 +13,16 @@ MAX_WORK = 10**7
 SMALL_SIZES = range(2, 10)
 
 
+def _sizes(subject, case):
+    runtime = importlib.import_module(f"{subject.op.namespace}._runtime.shaped")
+    return runtime.Sizes(subject.op, {**case, **subject.scalars_of(case)})
+
+
 def shapes(subject, case):
     """Each input's shape. Sizes that a case leaves out are those of the first default case."""
     if not case.keys() >= subject.op.bound.keys():
         case = {**{name: subject.cases[0][name] for name in subject.op.bound}, **case}
-    sizes = subject.sizes(case)
+    sizes = _sizes(subject, case)
     batch = case.get("batch", (2,))
     return {
         spec.name: None if spec.name in case else (*batch * spec.batched, *sizes.dims(spec))
@@ -30,7 +36,7 @@ def keys(subject):
 
 def _is_usable(subject, case, may_be_empty):
     try:
-        sizes = subject.sizes(case)
+        sizes = _sizes(subject, case)
         counts = [math.prod(sizes.dims(s)) for s in (*subject.op.inputs, *subject.op.outputs)]
     except RuntimeError:
         return False
@@ -50,7 +56,7 @@ def _usual_scalars(subject):
 
 def _draw(subject, rng, fixed, choices=SMALL_SIZES, varied=False, tries=300):
     """Sizes differ from each other where they can, so that a swap shows."""
-    names = list(subject.op.bound)
+    names = subject.size_names
     for attempt in range(tries):
         distinct = attempt < tries / 2 and len(names) <= len(choices)
         sizes = rng.sample(choices, len(names)) if distinct else rng.choices(choices, k=len(names))
@@ -77,7 +83,7 @@ def _first(subject):
 
 
 def test_cases(subject):
-    rng, names, first = random.Random(1), list(subject.op.bound), _first(subject)
+    rng, names, first = random.Random(1), subject.size_names, _first(subject)
     cases = [first, _draw(subject, rng, subject.scalars)]
     cases += [_draw(subject, rng, {}, varied=True) for _ in range(4 if subject.scalars else 1)]
     cases += [{**first, spec.name: None} for spec in subject.op.inputs if spec.optional]
@@ -102,10 +108,10 @@ def layout_cases(subject):
 def benchmark_cases(subject):
     """Sizes doubled in turn, up to some ten million elements in a tensor."""
     case = dict(subject.cases[0])
-    for name in list(subject.op.bound) * 24:
+    for name in subject.size_names * 24:
         larger = {**case, name: 2 * case[name]}
         try:
-            sizes = subject.sizes(larger)
+            sizes = _sizes(subject, larger)
             tensors = (*subject.op.inputs, *subject.op.outputs)
             case = larger if max(math.prod(sizes.dims(s)) for s in tensors) < 2**24 else case
         except RuntimeError:

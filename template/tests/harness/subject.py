@@ -8,7 +8,6 @@ from types import SimpleNamespace
 
 import torch
 
-from . import pointwise_cases, shaped_cases
 from .scalars import scalar_values
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -44,8 +43,9 @@ class Subject:
         self.compilable = self._user.get("compilable", self.plain_reference)
         self.peers = self._user.get("PEERS", {})
         self.own_cases = self._user.get("CASES", [])
-        self._defaults = pointwise_cases if self.op.pattern == "pointwise" else shaped_cases
-        self._sizes = importlib.import_module(f"{package}._runtime.shaped").Sizes
+        family = "pointwise" if self.op.pattern == "pointwise" else "shaped"
+        self._defaults = importlib.import_module(f".{family}_cases", __package__)
+        self.size_names = list(getattr(self.op, "bound", ()))
         own_sources = any((ROOT / "ops" / name / file).exists() for file in ("cpu.cpp", "cuda.cu"))
         self.has_fast_path = own_sources and self.op.pattern in ("gather", "scatter")
 
@@ -70,15 +70,14 @@ class Subject:
                 values[argument.name] = [values[argument.name]] * argument.N
         return values
 
-    def sizes(self, case):
-        return self._sizes(self.op, {**case, **self.scalars_of(case)})
-
     def numel(self, case):
         shapes = self._defaults.shapes(self, case).values()
         return sum(torch.Size(shape).numel() for shape in shapes if shape is not None)
 
     def has_images(self, case):
-        return any(len(shape or ()) in (4, 5) for shape in self._defaults.shapes(self, case).values())
+        return any(
+            len(shape or ()) in (4, 5) for shape in self._defaults.shapes(self, case).values()
+        )
 
     def arguments(self, case, dtype, device, with_nan=None):
         """Every argument by name, in the schema's order, with the same values on every run."""

@@ -13,8 +13,8 @@ struct Block {
   static constexpr int kWarps = Tiles == 3 ? 2 : 4;
   static constexpr int kThreads = 32 * kWarps;
   static constexpr int kRows = Tiles == 3 ? 2 : 4;  // for each load of the other input
-  static constexpr int kWidth = 8 * Tiles - 8;         // of the band of 8 columns
-  static constexpr int kPitch = kWidth + 4;            // which spreads a fragment over all banks
+  static constexpr int kWidth = 8 * Tiles - 8;      // of the band of 8 columns
+  static constexpr int kPitch = kWidth + 4;         // which spreads a fragment over all banks
   static constexpr int kCopies = cdiv(kColumns * (kWidth - 7), kThreads);
 };
 

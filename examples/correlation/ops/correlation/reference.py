@@ -43,7 +43,9 @@ def compilable(
     shifts = 2 * (max_displacement // stride2) + 1
     first = F.pad(input1, [pad_size - max_displacement] * 4)
     second = F.pad(input2, [pad_size - max_displacement % stride2] * 4)
-    windows = F.unfold(second, shifts, dilation=stride2).view(*first.shape[:2], -1, *first.shape[2:])
+    windows = F.unfold(second, shifts, dilation=stride2).view(
+        *first.shape[:2], -1, *first.shape[2:]
+    )
     products = (first[:, :, None] * windows).mean(1)
     if kernel_size == 1:
         return products[..., ::stride1, ::stride1]

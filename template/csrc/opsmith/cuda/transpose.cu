@@ -26,7 +26,8 @@ __global__ void __launch_bounds__(kSide* kThreadRows)
     if (i + threadIdx.y < height && lane < width) values[i / kThreadRows] = from[i * columns];
   }
   OP_UNROLL
-  for (int i = 0; i < kSide; i += kThreadRows) tile[i + threadIdx.y][lane] = values[i / kThreadRows];
+  for (int i = 0; i < kSide; i += kThreadRows)
+    tile[i + threadIdx.y][lane] = values[i / kThreadRows];
   __syncthreads();
 
   to += first + (left + threadIdx.y) * rows + top + lane;
@@ -41,7 +42,8 @@ bool transpose(const Transposition& job, const Host& host) {
   const Index blocks = job.batch * row_tiles * column_tiles;
   if (job.rows < kSide / 4 || job.columns < kSide / 4 || blocks > INT32_MAX) return false;
   const auto run = [&]<class T>(T) {
-    transpose_kernel<<<blocks, dim3(kSide, kThreadRows), 0, static_cast<cudaStream_t>(job.stream)>>>(
+    transpose_kernel<<<blocks, dim3(kSide, kThreadRows), 0,
+                       static_cast<cudaStream_t>(job.stream)>>>(
         static_cast<T*>(job.to), static_cast<const T*>(job.from), job.rows, job.columns, row_tiles,
         column_tiles);
     check_launch(host);

@@ -129,7 +129,8 @@ struct View : detail::Bounds<Rank> {
     std::copy_n(buffer.sizes, buffer.rank, this->sizes);
     std::copy_n(buffer.strides, buffer.rank, strides);
     if (!present_) this->sizes[0] = 0;
-    for (int dim = 0; dim < Rank; ++dim) divisors_[dim] = std::clamp<Index>(this->sizes[dim], 1, INT32_MAX);
+    for (int dim = 0; dim < Rank; ++dim)
+      divisors_[dim] = std::clamp<Index>(this->sizes[dim], 1, INT32_MAX);
   }
 
   // False for an input that is None, and for a gradient that nobody needs.

@@ -20,31 +20,31 @@ OP_FN T* opaque(T* pointer) {
 }
 
 // Returns the T that load(PTX type, register type, constraint, variable) reads.
-#define OPSMITH_LOAD_AS(T, load)                                          \
-  T value{};                                                              \
-  if constexpr (std::is_same_v<T, float>) {                               \
-    load("b32", "b32", "f", value);                                       \
-  } else if constexpr (std::is_same_v<T, double>) {                       \
-    load("b64", "b64", "d", value);                                       \
-  } else if constexpr (sizeof(T) == 8) {                                  \
-    load("b64", "b64", "l", value);                                       \
-  } else if constexpr (sizeof(T) == 4) {                                  \
-    load("b32", "b32", "r", value);                                       \
-  } else {                                                                \
-    std::uint16_t bits = 0;                                               \
-    if constexpr (sizeof(T) == 2) load("b16", "b16", "h", bits);          \
-    if constexpr (sizeof(T) == 1) load("u8", "b16", "h", bits);           \
-    std::memcpy(&value, &bits, sizeof(T));                                \
-  }                                                                       \
+#define OPSMITH_LOAD_AS(T, load)                                 \
+  T value{};                                                     \
+  if constexpr (std::is_same_v<T, float>) {                      \
+    load("b32", "b32", "f", value);                              \
+  } else if constexpr (std::is_same_v<T, double>) {              \
+    load("b64", "b64", "d", value);                              \
+  } else if constexpr (sizeof(T) == 8) {                         \
+    load("b64", "b64", "l", value);                              \
+  } else if constexpr (sizeof(T) == 4) {                         \
+    load("b32", "b32", "r", value);                              \
+  } else {                                                       \
+    std::uint16_t bits = 0;                                      \
+    if constexpr (sizeof(T) == 2) load("b16", "b16", "h", bits); \
+    if constexpr (sizeof(T) == 1) load("u8", "b16", "h", bits);  \
+    std::memcpy(&value, &bits, sizeof(T));                       \
+  }                                                              \
   return value
 
 // *source if `live`, or else zero. Nothing writes to an input while a kernel runs.
 template <class T>
 OP_FN T load_if(bool live, const T* source) {
 #if defined(__CUDA_ARCH__)
-#define OPSMITH_LOAD(type, held, constraint, result)                                     \
+#define OPSMITH_LOAD(type, held, constraint, result)                             \
   asm("{.reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.nc." type " %0, [%1];}" \
-      : "+" constraint(result)                                                     \
+      : "+" constraint(result)                                                   \
       : "l"(source), "r"(int(live)))
   OPSMITH_LOAD_AS(T, OPSMITH_LOAD);
 #undef OPSMITH_LOAD
@@ -58,10 +58,11 @@ OP_FN T load_if(bool live, const T* source) {
 template <class T>
 OP_FN T movable_load_if(bool live, const T* data, int offset, [[maybe_unused]] unsigned extent) {
 #if defined(__CUDA_ARCH__)
-#define OPSMITH_LOAD(type, held, constraint, result)                                                     \
-  asm("{.reg .pred p; setp.ne.u32 p, %2, 0; setp.lt.and.u32 p, %3, %4, p; mov." held " %0, 0;" \
-      "@p ld.global.nc." type " %0, [%1];}"                                                      \
-      : "=" constraint(result)                                                                     \
+#define OPSMITH_LOAD(type, held, constraint, result)                                 \
+  asm("{.reg .pred p; setp.ne.u32 p, %2, 0; setp.lt.and.u32 p, %3, %4, p; mov." held \
+      " %0, 0;"                                                                      \
+      "@p ld.global.nc." type " %0, [%1];}"                                          \
+      : "=" constraint(result)                                                       \
       : "l"(data + offset), "r"(int(live)), "r"(offset), "r"(extent))
   OPSMITH_LOAD_AS(T, OPSMITH_LOAD);
 #undef OPSMITH_LOAD

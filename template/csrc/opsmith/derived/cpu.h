@@ -82,7 +82,7 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
     for (auto& part : parts) {
       sums[i].push_back(sums[i].empty() ? zeroed_sums<F>(result, launch)
                                         : scratch<F>(result.numel()).data);
-      part.memory[summed[i].slot].data = sums[i].back();
+      part.slots[summed[i].slot].data = sums[i].back();
     }
   }
   const Index share = cdiv(domain.count, parts.size());
@@ -94,13 +94,14 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
       });
     }
   });
-  for (std::size_t i = 0; i < summed.size(); ++i) merge_parts(launch.buffers[summed[i].slot], sums[i]);
+  for (std::size_t i = 0; i < summed.size(); ++i)
+    merge_parts(launch.buffers[summed[i].slot], sums[i]);
 }
 
 template <class Glue>
 void launch_cpu(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing) {
   dispatch<Glue>(launch, params, zeroing, {},
-                        [&]<class K>(std::type_identity<K>) { run_cpu<Glue, K>(launch, params); });
+                 [&]<class K>(std::type_identity<K>) { run_cpu<Glue, K>(launch, params); });
 }
 
 }  // namespace opsmith::detail::derived

@@ -61,9 +61,10 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
   if constexpr (Rank > 0) at[0] = pixel;
 
   typename K::Registers registers;
-  const Share share{static_cast<int>(chunk_block * grid.chunk.threads + thread_along(grid.chunk)),
+  const Share share{grid.chunks,
+static_cast<int>(chunk_block * grid.chunk.threads + thread_along(grid.chunk)),
                     static_cast<int>(grid.chunk.threads)};
-  const K kernel(tensors, &registers, share, grid.chunks);
+  const K kernel(tensors, &registers, share);
   const auto run = [&](I channel) {
     if constexpr (Rank > 1) at[1] = channel;
     run_element<Glue>(kernel, params, at);
@@ -82,7 +83,8 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
     for (I channel = start; channel < start + grid.steps; ++channel) {
       if (channel < channels) run(channel);
       each_sum([&](auto tensor) {
-        if constexpr (K::template kInChunks<tensor>) slides[tensor].follow(registers.chunks[tensor]);
+        if constexpr (K::template kInChunks<tensor>)
+          slides[tensor].follow(registers.chunks[tensor]);
       });
     }
   } else {
@@ -96,7 +98,8 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
   each_sum([&](auto tensor) {
     const auto sums = kernel.template sums<tensor>();
     if constexpr (K::template kInRecent<tensor>) registers.recent[tensor].flush(sums);
-    if constexpr (K::kGradients && K::template kInChunks<tensor>) registers.chunks[tensor].flush(sums);
+    if constexpr (K::template kInChunks<tensor>)
+      registers.chunks[tensor].flush(sums);
   });
   assert_in_range(kernel.in_range);
 }
@@ -137,17 +140,21 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
   if (domain.count == 0) return zero_results(launch);
   if (!summed.empty()) nondeterministic();
 
-  const auto grid = plan_grid<K, I>(domain, K::kChunked ? Glue::summed_size(params) / kTurns : 0, !summed.empty());
+  Index chunks = 0;
+  if constexpr (K::kChunked) chunks = params.*Glue::kSummed / kTurns;
+  const auto grid = plan_grid<K, I>(domain, chunks,
+                                    !summed.empty());
   auto tensors = tensors_of<K>(launch);
   for (int slot = 0; slot < K::kSlots; ++slot)
-    tensors.memory[slot].extent = static_cast<unsigned>(extent_of(launch.buffers[slot]));
+    tensors.slots[slot].extent = static_cast<unsigned>(extent_of(launch.buffers[slot]));
   for (const Summed sum : summed) {
-    tensors.memory[sum.slot].data = zeroed_sums<F>(launch.buffers[sum.slot], launch);
+    tensors.slots[sum.slot].data = zeroed_sums<F>(launch.buffers[sum.slot], launch);
     if (!is_crowded<Glue>(launch, domain, sum)) continue;
     // A tensor that varies along the inner lanes can only be the same for several pixels.
     const Axes axes = Glue::kAxes[sum.tensor];
     const bool varies = K::kChunked ? axes.summed >= 0 : axes.has_channels;
-    tensors.memory[sum.slot].crowd = varies || grid.inner_lanes == 0 ? 31 - grid.inner_lanes : grid.inner_lanes;
+    tensors.slots[sum.slot].crowd =
+        varies || grid.inner_lanes == 0 ? 31 - grid.inner_lanes : grid.inner_lanes;
   }
   opsmith::launch(walk_kernel<Glue, K, I, Rank>, Blocks{grid.blocks, kBlockThreads}, tensors,
                   params, grid);
@@ -158,7 +165,7 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
       if constexpr (sizeof(S) == 2) {
         const auto blocks = static_cast<unsigned>(cdiv(result.numel(), 8 * kBlockThreads));
         opsmith::launch(round_sums<S>, Blocks{blocks, kBlockThreads},
-                        static_cast<const float*>(tensors.memory[sum.slot].data),
+                        static_cast<const float*>(tensors.slots[sum.slot].data),
                         static_cast<S*>(result.data), result.numel());
       }
     });
@@ -169,7 +176,8 @@ template <class Glue>
 void launch_cuda(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing) {
   const Domain<Glue::kOverRank> domain(launch, Glue::kOver);
   const std::vector<Summed> summed = summed_results<Glue>(launch);
-  Index largest = std::max(domain.count, Glue::largest_size(params));
+  Index largest = domain.count;
+  for (const auto size : Glue::kSizes) largest = std::max(largest, params.*size);
   for (const Buffer& buffer : launch.buffers) {
     largest = std::max(largest, extent_of(buffer));
     for (int dim = 0; dim < buffer.rank; ++dim) largest = std::max(largest, buffer.sizes[dim]);

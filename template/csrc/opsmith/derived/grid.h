@@ -5,8 +5,8 @@
 // sums that do not depend on the channel stay in registers.
 #pragma once
 
-#include "opsmith/divider.h"
 #include "opsmith/derived/launch.h"
+#include "opsmith/divider.h"
 
 namespace opsmith::detail::derived {
 
@@ -53,7 +53,8 @@ Grid<I, Rank> plan_grid(const Domain<Rank>& domain, Index chunks, bool adds) {
   const Index chunk_threads = chunks_inner ? threads_for(chunks, kWarp) : 1;
   const Index channel_threads = [&]() -> Index {
     // Atomics cost by the sector, so even a few channels are spread over lanes.
-    if (channels_inner) return channels < 8 && !adds ? 1 : threads_for(channels, K::kGradients ? 8 : 16);
+    if (channels_inner)
+      return channels < 8 && !adds ? 1 : threads_for(channels, K::kGradients ? 8 : 16);
     return slides || channels < 8 ? 1 : 4;
   }();
   const Index pixel_threads = kBlockThreads / chunk_threads / channel_threads;

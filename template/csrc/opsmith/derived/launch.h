@@ -59,10 +59,10 @@ typename K::Tensors tensors_of(const Launch& launch) {
   typename K::Tensors tensors{};
   for (int slot = 0; slot < K::kSlots; ++slot) {
     const Buffer& buffer = launch.buffers[slot];
-    tensors.memory[slot].data = buffer.data;
-    tensors.memory[slot].dtype = buffer.dtype;
-    tensors.memory[slot].present = buffer.present;
-    std::copy_n(buffer.strides, buffer.rank, tensors.memory[slot].strides);
+    tensors.slots[slot].data = buffer.data;
+    tensors.slots[slot].dtype = buffer.dtype;
+    tensors.slots[slot].present = buffer.present;
+    std::copy_n(buffer.strides, buffer.rank, tensors.slots[slot].strides);
   }
   for (int tensor = 0; tensor < K::kInputs + K::kOutputs; ++tensor) {
     const std::vector<Index> shape = launch.host.kernel_shape(tensor);
@@ -85,7 +85,8 @@ void dispatch(const Launch& launch, const typename Glue::Params& params, Zeroing
     if (run_fast_path<Glue>(launch, params, zeroing)) return;
     with_pass<Glue>(launch.pass, launch.dtype, [&]<class Known, class F>(Known, F) {
       constexpr bool tuned = Known::value <= Pass::backward && sizeof(F) == 4;
-      constexpr bool may_crowd = kGpu && (Known::value == Pass::backward || !gathers_all(Glue::kOp));
+      constexpr bool may_crowd =
+          kGpu && (Known::value == Pass::backward || !gathers_all(Glue::kOp));
       bool done = false;
       static_for<!tuned      ? 0
                  : may_crowd ? 6

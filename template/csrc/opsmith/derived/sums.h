@@ -86,7 +86,9 @@ struct DirectSink {
   F* address;
   int crowd;
 
-  OP_FN void add(bool live, F value) const { add_if(live & (!kGpu || value != 0), address, value, crowd); }
+  OP_FN void add(bool live, F value) const {
+    add_if(live & (!kGpu || value != 0), address, value, crowd);
+  }
 };
 
 // One element, by way of whichever registers its tensor has. The compiler knows which are null.

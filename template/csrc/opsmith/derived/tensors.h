@@ -51,16 +51,18 @@ struct Input : Bounds<Rank> {
   const K& kernel;
 
   // False if the input is None. It then reads as zeros.
-  OP_FN explicit operator bool() const { return kernel.memory[T].present; }
+  OP_FN explicit operator bool() const { return kernel.slots[T].present; }
 
   OP_FN auto operator()(auto... index) const {
-    return kernel.template read<T>(kernel.template check<T>(*this, as_index(index)...), as_index(index)...);
+    return kernel.template read<T>(kernel.template check<T>(*this, as_index(index)...),
+                                   as_index(index)...);
   }
   OP_FN auto unchecked(auto... index) const {
     return kernel.template read<T>(true, as_index(index)...);
   }
   OP_FN auto padded(auto... index) const {
-    return kernel.template read<T>(kernel.template contains<T>(*this, as_index(index)...), as_index(index)...);
+    return kernel.template read<T>(kernel.template contains<T>(*this, as_index(index)...),
+                                   as_index(index)...);
   }
 
   // Bilinear in the last two dimensions, in pixels, and zero outside.
@@ -174,7 +176,7 @@ struct Sum : Accumulator<Sum<K, T>> {
 
   template <class Term>
   OP_FN void add([[maybe_unused]] Term term) {
-    if (!kernel_.adds_terms()) return;
+    if (!kernel_.loop.adds_terms()) return;
     if constexpr (K::kPass == Pass::forward) {
       total_ += term;
     } else if constexpr (K::template kWritten<T>) {

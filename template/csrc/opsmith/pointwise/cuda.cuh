@@ -10,8 +10,9 @@ namespace opsmith::detail::pointwise {
 // Loads a pack of each input, runs the op, and stores or sums each result.
 // If the pack `repeats` others, only its last element counts towards a sum.
 template <class K, int V, class PlaceOf>
-__device__ __forceinline__ void run_packs(Packs<K, V>& packs, const PlaceOf& place_of, int count, bool repeats,
-                                          std::uint64_t present, const typename K::Params& params) {
+__device__ __forceinline__ void run_packs(Packs<K, V>& packs, const PlaceOf& place_of, int count,
+                                          bool repeats, std::uint64_t present,
+                                          const typename K::Params& params) {
   static_for<K::kReads>([&](auto slot) { pack_of<slot>(packs).request(place_of(slot)); });
   static_for<K::kReads>([&](auto slot) { pack_of<slot>(packs).receive(place_of(slot)); });
   OP_UNROLL
@@ -28,7 +29,8 @@ __device__ __forceinline__ void run_packs(Packs<K, V>& packs, const PlaceOf& pla
       using L = typename K::template LaneOf<slot>;
       L& value = pack_of<slot>(packs).values[i];
       const L computed = kernel.cells[slot].template as<L>();
-      const bool counted = repeats && i < V - 1 && place_of(Slot<slot>{}).track.access == Access::summed;
+      const bool counted =
+          repeats && i < V - 1 && place_of(Slot<slot>{}).track.access == Access::summed;
       value = !K::kGradients ? computed : i < count && !counted ? value + computed : value;
     });
   }
@@ -63,10 +65,10 @@ __device__ __noinline__ void sum_over_block(Vector<F, V> pack, char* target, Ind
   for (unsigned half = 1u << (32 - __clz(lanes - 1)) >> 1; half > 0; half /= 2) {
     __syncthreads();
     if (lane >= half || lane + half >= lanes) continue;
-OP_NO_UNROLL
+    OP_NO_UNROLL
     for (int i = 0; i < sums; ++i) shared[i][thread] += shared[i][thread + half * lane_stride];
   }
-OP_NO_UNROLL
+  OP_NO_UNROLL
   for (int i = 0; lane == 0 && i < sums && i < count; ++i) {
     with_storage<F>(dtype, [&]<class T>(T) {
       *reinterpret_cast<T*>(target + i * stride) = static_cast<T>(shared[i][thread]);
@@ -125,7 +127,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     move_along(0, x);
   } else {
     I index = kept;
-OP_NO_UNROLL
+    OP_NO_UNROLL
     for (int dim = 0; dim < grid.rank; ++dim) {
       if (sums && dim == grid.kept_rank) index = reduced;
       move_along(dim, take_remainder(index, grid.sizes[dim]));
@@ -142,12 +144,13 @@ OP_NO_UNROLL
     return Place<I>{tracks[slot], offsets[slot], dtype, count};
   };
   Packs<K, V> packs;
-OP_NO_UNROLL
+  OP_NO_UNROLL
   while (active && step_position < grid.step_end) {
     if constexpr (!Variant::kRegular) {
       count = V;
-OP_NO_UNROLL
-      while (count > 0 && pack_position + (count - 1) * grid.pack.pack_stride >= grid.pack_end) --count;
+      OP_NO_UNROLL
+      while (count > 0 && pack_position + (count - 1) * grid.pack.pack_stride >= grid.pack_end)
+        --count;
     }
     const bool repeats = pack_position >= grid.repeats_from;
     pack_position += grid.pack.step_stride;
@@ -164,8 +167,12 @@ OP_NO_UNROLL
       const Track<I>& track = tracks[slot];
       if (track.access != Access::summed) return;
       const Index part = split * track.numel * (track.dtype == DType::float64 ? 8 : 4);
-      sum_over_block(pack_of<slot>(packs).as_vector(), track.origin + Index(offsets[slot]) * track.unit + part,
-                     Index(track.pack_stride) * track.unit, track.dtype, !active ? 0 : grid.pack_is_reduced ? 1 : count,
+      sum_over_block(pack_of<slot>(packs).as_vector(),
+                     track.origin + Index(offsets[slot]) * track.unit + part,
+                     Index(track.pack_stride) * track.unit, track.dtype,
+                     !active                ? 0
+                     : grid.pack_is_reduced ? 1
+                                            : count,
                      grid.reduced_is_inner, grid.pack_is_reduced);
     });
   }

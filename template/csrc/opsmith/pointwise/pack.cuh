@@ -57,7 +57,8 @@ struct Pack {
       if (is_vector(place)) {
         constexpr int per_word = sizeof(Bits) / sizeof(T);
         OP_UNROLL
-        for (int i = 0; i < V; ++i) values[i] = convert(words[i / per_word] >> i % per_word * sizeof(T) * 8);
+        for (int i = 0; i < V; ++i)
+          values[i] = convert(words[i / per_word] >> i % per_word * sizeof(T) * 8);
       } else if (is_uniform(place)) {
         OP_UNROLL
         for (int i = 0; i < V; ++i) values[i] = convert(words[0]);

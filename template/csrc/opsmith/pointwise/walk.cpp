@@ -42,7 +42,8 @@ Packing choose_packing(const Sweep& sweep, int pack_size) {
       if (operand.numel == total && operand.strides[dim] == size_of(operand.dtype) &&
           sweep.sizes[dim] >= pack_size) {
         const bool vectors = has_vectors(sweep, operand, dim, pack_size);
-        const bool pairs = vectors && sweep.sizes[0] > kBlockThreads && sweep.sizes[dim] % (2 * pack_size) == 0;
+        const bool pairs =
+            vectors && sweep.sizes[0] > kBlockThreads && sweep.sizes[dim] % (2 * pack_size) == 0;
         return {dim, true, pairs ? 2 : 1, vectors};
       }
     }
@@ -92,7 +93,8 @@ Index shape_blocks(Grid<I>& grid) {
   const Index kept = grid.kept_threads;
   const Index reduced = grid.reduced_threads;
   // A warp runs along memory. An inner size that is not a whole number of warps is shared evenly.
-  const Index inner_lanes = kept < kBlockThreads ? cdiv(kept, std::max<Index>(kept / kWarp, 1)) : kWarp;
+  const Index inner_lanes =
+      kept < kBlockThreads ? cdiv(kept, std::max<Index>(kept / kWarp, 1)) : kWarp;
   const Index reduced_lanes =
       grid.reduced_is_inner ? std::min<Index>(std::bit_ceil<std::uint64_t>(reduced), kBlockThreads)
                             : std::min(reduced, kBlockThreads / inner_lanes);
@@ -181,7 +183,10 @@ Walk<I> plan_walk(const Sweep& sweep, int pack_size, Host& host, std::vector<Par
 
   const bool flat = sweep.rank == 1 && packing.adjacent;  // a thread finds its place at no cost
   // Far steps would leave a transposed operand's cache lines half used.
-  const Index most = sweep.reduced ? kMaxSummingSteps : flat ? 1 : packing.across ? cdiv(pack_size, 4) : kMaxSteps;
+  const Index most = sweep.reduced    ? kMaxSummingSteps
+                     : flat           ? 1
+                     : packing.across ? cdiv(pack_size, 4)
+                                      : kMaxSteps;
   const Index steps = std::clamp<Index>(threads / kThreadsToFill, 1, most);
   Axis& walked_axis = choose_walked(sweep, std::span(axes).last(sweep.rank), steps);
 
@@ -193,12 +198,14 @@ Walk<I> plan_walk(const Sweep& sweep, int pack_size, Host& host, std::vector<Par
   const Axis walked = walked_axis;
   grid.reduced_is_inner = sweep.is_reduced(0);
   grid.pack_is_reduced = sweep.is_reduced(packing.dim);
-  grid.repeats_from = static_cast<I>(grid.pack_is_reduced && !packing.adjacent ? pack_spacing : packed);
+  grid.repeats_from =
+      static_cast<I>(grid.pack_is_reduced && !packing.adjacent ? pack_spacing : packed);
   grid.present = sweep.present();
   const auto is_kept = [&](const Axis& axis) { return !sweep.is_reduced(axis.dim); };
   grid.kept_rank = std::stable_partition(axes.begin(), axes.end(), is_kept) - axes.begin();
   for (int i = 0; i < grid.rank; ++i) {
-    (is_kept(axes[i]) ? grid.kept_threads : grid.reduced_threads) *= static_cast<I>(axes[i].threads);
+    (is_kept(axes[i]) ? grid.kept_threads : grid.reduced_threads) *=
+        static_cast<I>(axes[i].threads);
     grid.sizes[i] = make_divider<I>(axes[i].threads);
     grid.step.strides[i] = axes[i].walked;
   }

@@ -1,13 +1,20 @@
 """What an op's answers say, beyond its schema."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 
+from .layout import Form, Layout
+
+if TYPE_CHECKING:
+    from .kernel import Kernel, Results
+
 Element = Literal["real", "acc", "int32", "int64", "bool"]
-Layout = Literal["automatic", "row_major", "channels_last"]
+# A way to divide a call: the outputs' dimension, and that of each tensor that has it.
+Split = tuple[int, dict[str, int]]
 
 
 def compute_dtype(dtype: torch.dtype) -> torch.dtype:
@@ -42,7 +49,7 @@ class TensorSpec:
 
 
 @dataclass(frozen=True)
-class Declaration:
+class BaseDeclaration(ABC):
     namespace: str
     name: str
     pattern: Literal["pointwise", "gather", "scatter", "custom"]
@@ -51,10 +58,23 @@ class Declaration:
     dtypes: Sequence[torch.dtype]
     autocast: Literal["promote", "float32", "lower"]
     aten: bool = False
-    # The input and dimension that give each of these sizes.
-    bound: Mapping[str, tuple[str, int]] = field(default_factory=dict)
-    # In order: a size's name and its expression, or None and a condition.
-    steps: Sequence[tuple[str | None, str]] = ()
+
+    @abstractmethod
+    def forms(self, arguments: Mapping[str, Any]) -> dict[str, Form]:
+        """The form of each output, and of each input's gradient."""
+
+    @abstractmethod
+    def call_stacked(
+        self, kernel: "Kernel", stacked: dict[str, Any], shared: Mapping[str, Any]
+    ) -> "Results | None":
+        """Runs all of vmap's examples in one launch, if the op can.
+
+        Every tensor in `stacked` starts with their dimension. `shared` has those that do not vary.
+        """
+
+    @abstractmethod
+    def splits(self, kernel: "Kernel", shapes: Mapping[str, Any]) -> Iterator[Split]:
+        """The ways in which a call on tensors of these shapes divides between processes."""
 
     @property
     def returns(self) -> list[TensorSpec]:

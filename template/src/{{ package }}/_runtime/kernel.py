@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import pointwise, shaped
-from .declaration import Declaration, TensorSpec
+from .declaration import BaseDeclaration, TensorSpec
 from .layout import device_of
 from .library import NAMESPACE
 
@@ -30,7 +29,7 @@ class Kernel:
     are gradients, and the last arguments say which of them are needed.
     """
 
-    def __init__(self, op: Declaration, name: str, writes: Sequence[TensorSpec]) -> None:
+    def __init__(self, op: BaseDeclaration, name: str, writes: Sequence[TensorSpec]) -> None:
         self.op = op
         self.name = name
         self.writes = writes
@@ -83,7 +82,7 @@ class Kernel:
                 raise RuntimeError(
                     f"{self.op.name}: {name} should have {length} values, got {values}"
                 )
-        forms = (pointwise if self.op.pattern == "pointwise" else shaped).forms(self.op, named)
+        forms = self.op.forms(named)
         if not self.writes_gradients:
             device = device_of(arguments)
             return unwrap_lone([forms[spec.name].new(device) for spec in self.writes])

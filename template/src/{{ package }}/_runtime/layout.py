@@ -1,13 +1,12 @@
 """Memory order, by the same rules as csrc/opsmith/host/layout.h, for sizes that may be symbolic."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
-from .declaration import Layout
-
+Layout = Literal["automatic", "row_major", "channels_last"]
 # A tensor's dimensions, from the innermost in memory to the outermost.
 Order = list[int]
 

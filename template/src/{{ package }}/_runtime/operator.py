@@ -1,19 +1,23 @@
 """An op with all its derivatives, as its rendered module uses it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 from .autocast import Autocast
-from .declaration import Declaration
-from .derivatives import BackwardRule, NoDerivative, TangentRule, any_given
+from .declaration import BaseDeclaration
 from .kernel import Kernel, Results, unwrap_lone
 from .library import LIBRARY, NAMESPACE
 from .registration import Rule, bare_apply, function_of, register
 from .shortcut import shortcut
-from .supplied import CustomBackwardRule, Supplied
+
+
+def any_given(values: Sequence[Any]) -> bool:
+    return any(value is not None for value in values)
 
 
 def repeated(value: Any, length: int) -> Any:
@@ -24,7 +28,7 @@ def repeated(value: Any, length: int) -> Any:
 
 
 class OpFunction(torch.autograd.Function):
-    op: ClassVar["Op"]
+    op: ClassVar["BaseOp"]
 
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
@@ -36,8 +40,8 @@ class OpFunction(torch.autograd.Function):
         return cls.op.overload(*args[: cls.op.forward.positional], *args[cls.op.arity :], **kwargs)
 
 
-class Op:
-    def __init__(self, declaration: Declaration) -> None:
+class BaseOp(ABC):
+    def __init__(self, declaration: BaseDeclaration) -> None:
         self.declaration = op = declaration
         self._hides = len(op.returns) < len(op.outputs)
         self.forward = Kernel(op, f"{op.name}_forward" if self._hides else op.name, op.outputs)
@@ -49,7 +53,20 @@ class Op:
         self._x_at = [self.forward.names.index(spec.name) for spec in self.x]
         self._y_at = [op.outputs.index(spec) for spec in self.y]
         self.kernels: dict[str, Kernel] = {}
-        self.supplied = Supplied(self)
+
+    @abstractmethod
+    def register_derivatives(self) -> None:
+        """Calls add_kernel for each derivative that is a dispatcher op."""
+
+    @abstractmethod
+    def backward(
+        self, arguments: Sequence[Any], saved: Results, grads: Sequence[Any], needs: Sequence[bool]
+    ) -> Results:
+        """From the gradients of `y`, those of `x`."""
+
+    @abstractmethod
+    def jvp(self, arguments: Sequence[Any], saved: Results, tangents: Sequence[Any]) -> Results:
+        """From the tangents of `x`, those of `y`."""
 
     def register(self, function: Any) -> Callable[..., Any]:
         """Returns what the public function should call."""
@@ -60,23 +77,12 @@ class Op:
         if self._hides:
             self._register_public_op()
         if self.x:
-            self._register_derivatives()
+            self.register_derivatives()
         schema = self.forward.overload._schema.arguments
         # The dispatcher is what orders keywords, and what copies a list that the caller may change.
         if self._hides or any(a.kwarg_only or ("List" in str(a.type) and not a.N) for a in schema):
             return self.overload
         return shortcut(self.forward, bare_apply(function), autocast.has_effect)
-
-    def _register_derivatives(self) -> None:
-        if self.declaration.pattern == "custom":
-            saved = sum(spec.saved for spec in self.declaration.outputs)
-            self._add("backward", CustomBackwardRule(self, saved + len(self.y)))
-            return
-        third = NoDerivative(f"{self.declaration.name} has no third derivative")
-        self._add("backward", BackwardRule(self, len(self.y)))
-        self._add("tangent", TangentRule(self, len(self.x)))
-        self._add("backward_tangent", third)
-        self._add("tangent_tangent", third)
 
     def _register_public_op(self) -> None:
         """It calls the forward op and drops the hidden outputs, under torch.func too."""
@@ -90,7 +96,7 @@ class Op:
         for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
             LIBRARY.impl(self.declaration.name, visible, key)
 
-    def _add(self, kind: str, rule: Rule) -> None:
+    def add_kernel(self, kind: str, rule: Rule) -> None:
         writes = self.x if kind.startswith("backward") else self.y
         kernel = Kernel(self.declaration, f"{self.declaration.name}_{kind}", writes)
         self.kernels[kind] = kernel
@@ -111,17 +117,38 @@ class Op:
         given, needed = [grads[i] for i in self._y_at], self.of_inputs(needs)
         if not (any_given(given) and any(needed)):
             return (None,) * len(self.x)
-        if self.declaration.pattern == "custom":
-            return self.supplied.gradients(arguments, saved, given, needed)
-        return self.kernels["backward"](*arguments, *given, *needed)
+        return self.backward(arguments, saved, given, needed)
 
     def tangents(self, arguments: Sequence[Any], tangents: Results, saved: Results = ()) -> Any:
         """One tangent for each output, from one for each argument."""
-        if self.declaration.pattern == "custom":
-            results = self.supplied.tangents(arguments, saved, self.of_inputs(tangents))
-        else:
-            results = self.kernels["tangent"](*arguments, *self.of_inputs(tangents))
+        results = self.jvp(arguments, saved, self.of_inputs(tangents))
         return unwrap_lone(_spread(results, self._y_at, len(self.declaration.outputs)))
+
+
+AnyOp = TypeVar("AnyOp", bound=BaseOp)
+
+
+@dataclass
+class FirstOrder(Generic[AnyOp]):
+    """A derivative's arguments are the op's own, then `seeds` gradients or tangents."""
+
+    op: AnyOp
+    seeds: int
+
+    def save(self, ctx: Any, arguments: Any, outputs: Any) -> None:
+        tensors = [x if isinstance(x, Tensor) else None for x in arguments]
+        ctx.save_for_backward(*tensors)
+        ctx.save_for_forward(*tensors)
+        ctx.others = [None if isinstance(x, Tensor) else x for x in arguments]
+        ctx.set_materialize_grads(False)
+
+    def split(self, values: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
+        own, seeds = self.op.arity, self.op.arity + self.seeds
+        return values[:own], values[own:seeds], values[seeds:]
+
+    def restore(self, ctx: Any) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
+        pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
+        return self.split([other if tensor is None else tensor for tensor, other in pairs])
 
 
 def _spread(values: Sequence[Tensor | None], positions: Sequence[int], length: int) -> Results:

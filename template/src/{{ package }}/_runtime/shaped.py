@@ -1,14 +1,16 @@
-"""Declared shapes, for the fake kernels. csrc/opsmith/shaped/call.h has the same rules."""
+"""An op with declared shapes. csrc/opsmith/shaped/call.h has the same rules."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .declaration import Declaration, TensorSpec
+from .declaration import BaseDeclaration, Split, TensorSpec
+from .kernel import Kernel, Results
 from .layout import Form, fixed_order, holds
 
 FUNCTIONS = {"min": torch.sym_min, "max": torch.sym_max, "cdiv": lambda a, b: -(-a // b)}
@@ -22,7 +24,7 @@ def _compile(text: str) -> CodeType:
 class Sizes:
     """An op's sizes in one call. They may be symbolic."""
 
-    def __init__(self, op: Declaration, known: Mapping[str, Any]) -> None:
+    def __init__(self, op: "Declaration", known: Mapping[str, Any]) -> None:
         """`known` holds the scalar arguments, and the sizes that inputs bind."""
         self._op = op
         self._values = dict(known)
@@ -64,57 +66,86 @@ def _is_channels_last(x: Tensor, spec: TensorSpec) -> bool:
     return all(holds(stride > x.stride(channel)) for stride in spatial)
 
 
-def _bind(op: Declaration, arguments: Mapping[str, Any]) -> Sizes:
-    specs = {spec.name: spec for spec in op.inputs}
-    for name, spec in specs.items():
-        x = arguments[name]
-        if x is not None and (
-            x.dim() < len(spec.dims) or (x.dim() > len(spec.dims) and not spec.batched)
-        ):
-            shape = ", ".join(["..."] * spec.batched + list(spec.dims))
-            raise RuntimeError(
-                f"{op.name}: {name} should have shape [{shape}], got {list(x.shape)}"
+@dataclass(frozen=True)
+class Declaration(BaseDeclaration):
+    # The input and dimension that give each of these sizes.
+    bound: Mapping[str, tuple[str, int]] = field(default_factory=dict)
+    # In order: a size's name and its expression, or None and a condition.
+    steps: Sequence[tuple[str | None, str]] = ()
+
+    def _bind(self, arguments: Mapping[str, Any]) -> Sizes:
+        specs = {spec.name: spec for spec in self.inputs}
+        for name, spec in specs.items():
+            x = arguments[name]
+            if x is not None and (
+                x.dim() < len(spec.dims) or (x.dim() > len(spec.dims) and not spec.batched)
+            ):
+                shape = ", ".join(["..."] * spec.batched + list(spec.dims))
+                raise RuntimeError(
+                    f"{self.name}: {name} should have shape [{shape}], got {list(x.shape)}"
+                )
+        known = dict(arguments)
+        for size, (name, dim) in self.bound.items():
+            x = arguments[name]
+            known[size] = 0 if x is None else x.shape[dim - len(specs[name].dims)]
+        return Sizes(self, known)
+
+    def _dtype(self, arguments: Mapping[str, Any], given: Sequence[TensorSpec]) -> torch.dtype:
+        real = [arguments[spec.name].dtype for spec in given if spec.element == "real"]
+        dtype: torch.dtype = real[0] if real else self.dtype_without_real_inputs(arguments)
+        self.check_dtype(dtype)
+        for spec in given:
+            own, expected = arguments[spec.name].dtype, spec.dtype(dtype)
+            if own != expected and not (spec.element == "acc" and own.is_floating_point):
+                raise RuntimeError(f"{self.name}: {spec.name} should be {expected}, got {own}")
+        return dtype
+
+    def forms(self, arguments: Mapping[str, Any]) -> dict[str, Form]:
+        sizes = self._bind(arguments)
+        given = [spec for spec in self.inputs if arguments[spec.name] is not None]
+        dtype = self._dtype(arguments, given)
+        batches = [
+            (x := arguments[s.name]).shape[: x.dim() - len(s.dims)] for s in given if s.batched
+        ]
+        batch = list(batches[0]) if batches else []
+        follows_channels = _is_channels_last(arguments[given[0].name], given[0])
+
+        result = {}
+        for spec in (*given, *self.outputs):
+            layout = (
+                "channels_last" if spec.layout == "automatic" and follows_channels else spec.layout
             )
-    known = dict(arguments)
-    for size, (name, dim) in op.bound.items():
-        x = arguments[name]
-        known[size] = 0 if x is None else x.shape[dim - len(specs[name].dims)]
-    return Sizes(op, known)
+            shape, order = sizes.dims(spec), fixed_order(len(spec.dims) + spec.batched, layout)
+            if spec.batched:
+                shape = batch + shape
+                order = [dim + len(batch) - 1 for dim in order[:-1]] + list(
+                    reversed(range(len(batch)))
+                )
+            result[spec.name] = Form(shape, order, spec.dtype(dtype))
+        for spec in given:
+            actual, expected = arguments[spec.name].shape, result[spec.name].shape
+            sizes.check(len(actual) == len(expected), f"{spec.name} should have shape", expected)
+            for dim, (got, size) in enumerate(zip(actual, expected, strict=True)):
+                sizes.check(
+                    got == size, f"{spec.name}: dimension {dim} should be", size, "but is", got
+                )
+        return result
 
+    def call_stacked(
+        self, kernel: Kernel, stacked: dict[str, Any], shared: Mapping[str, Any]
+    ) -> Results | None:
+        """It can if all that varies has a `...`: in a derivative, each differentiable input too."""
+        fixed = {spec.name for spec in self.inputs if not spec.batched}
+        derived = (
+            [] if kernel.writes is self.outputs else [s for s in self.inputs if s.differentiable]
+        )
+        if not (fixed <= shared.keys() and all(spec.batched for spec in (*derived, *self.outputs))):
+            return None
+        return kernel(*(shared[name] if name in fixed else x for name, x in stacked.items()))
 
-def _dtype(
-    op: Declaration, arguments: Mapping[str, Any], given: Sequence[TensorSpec]
-) -> torch.dtype:
-    real = [arguments[spec.name].dtype for spec in given if spec.element == "real"]
-    dtype: torch.dtype = real[0] if real else op.dtype_without_real_inputs(arguments)
-    op.check_dtype(dtype)
-    for spec in given:
-        own, expected = arguments[spec.name].dtype, spec.dtype(dtype)
-        if own != expected and not (spec.element == "acc" and own.is_floating_point):
-            raise RuntimeError(f"{op.name}: {spec.name} should be {expected}, got {own}")
-    return dtype
-
-
-def forms(op: Declaration, arguments: Mapping[str, Any]) -> dict[str, Form]:
-    """The form of each output, and of each input's gradient."""
-    sizes = _bind(op, arguments)
-    given = [spec for spec in op.inputs if arguments[spec.name] is not None]
-    dtype = _dtype(op, arguments, given)
-    batches = [(x := arguments[s.name]).shape[: x.dim() - len(s.dims)] for s in given if s.batched]
-    batch = list(batches[0]) if batches else []
-    follows_channels = _is_channels_last(arguments[given[0].name], given[0])
-
-    result = {}
-    for spec in (*given, *op.outputs):
-        layout = "channels_last" if spec.layout == "automatic" and follows_channels else spec.layout
-        shape, order = sizes.dims(spec), fixed_order(len(spec.dims) + spec.batched, layout)
-        if spec.batched:
-            shape = batch + shape
-            order = [dim + len(batch) - 1 for dim in order[:-1]] + list(reversed(range(len(batch))))
-        result[spec.name] = Form(shape, order, spec.dtype(dtype))
-    for spec in given:
-        actual, expected = arguments[spec.name].shape, result[spec.name].shape
-        sizes.check(len(actual) == len(expected), f"{spec.name} should have shape", expected)
-        for dim, (got, size) in enumerate(zip(actual, expected, strict=True)):
-            sizes.check(got == size, f"{spec.name}: dimension {dim} should be", size, "but is", got)
-    return result
+    def splits(self, kernel: Kernel, shapes: Mapping[str, Any]) -> Iterator[Split]:
+        """Those of a leading `...`."""
+        if all(spec.batched for spec in self.outputs):
+            first = next(spec for spec in self.inputs if spec.batched and spec.name in shapes)
+            for dim in range(len(shapes[first.name]) - len(first.dims)):
+                yield dim, {name: dim for name in shapes if kernel.like(name).batched}

@@ -1,6 +1,5 @@
 """How an op runs on DTensors. It takes half a second to import, so it waits until torch has."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
@@ -11,31 +10,13 @@ if TYPE_CHECKING:
     from .kernel import Kernel
 
 
-def _splits(
-    kernel: "Kernel", shapes: dict[str, Any]
-) -> Iterator[tuple[int | None, dict[str, int]]]:
-    """Each way to split a call: the outputs' dimension, and that of each tensor that has it."""
-    yield None, {}
-    op = kernel.op
-    if op.pattern == "pointwise":
-        for back in range(1, max(map(len, shapes.values())) + 1):
-            dims = {n: len(s) - back for n, s in shapes.items() if len(s) >= back and s[-back] != 1}
-            if dims:
-                yield max(map(len, shapes.values())) - back, dims
-    elif all(spec.batched for spec in op.outputs):
-        first = next(spec for spec in op.inputs if spec.batched and spec.name in shapes)
-        for dim in range(len(shapes[first.name]) - len(first.dims)):
-            yield dim, {name: dim for name in shapes if kernel.like(name).batched}
-
-
 def register(kernel: "Kernel") -> None:
-    """A pointwise op splits along any dimension, and the others along those of a leading `...`."""
-
     def strategies(*args: Any, **kwargs: Any) -> list[Any]:
         named = dict(zip(kernel.names, kernel.bind(args, kwargs), strict=True))
         shapes = {name: x.shape for name, x in named.items() if hasattr(x, "placements")}
         found = []
-        for dim, dims in _splits(kernel, shapes):
+        whole: tuple[int | None, dict[str, int]] = (None, {})
+        for dim, dims in (whole, *kernel.op.splits(kernel, shapes)):
             inputs = {name: Shard(dims[name]) if name in dims else Replicate() for name in shapes}
             results: list[Placement | None] = []
             for spec in kernel.writes:

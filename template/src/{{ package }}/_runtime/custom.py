@@ -1,24 +1,20 @@
-"""The derivatives of a custom op: its backward kernel, and what ops/<op>/derivatives.py adds."""
+"""A custom op's derivatives: its backward kernel, and what ops/<op>/derivatives.py adds."""
 
 import functools
 import importlib
 import importlib.util
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from .declaration import TensorSpec
-from .derivatives import FirstOrder
+from .declaration import BaseDeclaration, TensorSpec
 from .kernel import Results
 from .layout import device_of
-from .shaped import forms
-
-if TYPE_CHECKING:
-    from .operator import Op
+from .operator import BaseOp, FirstOrder
 
 
 class _Untracked(torch.autograd.Function):
@@ -50,16 +46,19 @@ class _Arguments(SimpleNamespace):
         return value() if isinstance(value, functools.partial) else value
 
 
-class Supplied:
-    def __init__(self, op: "Op") -> None:
-        self._op = op
-        self._name = op.declaration.name
-        self._saved = [spec for spec in op.declaration.outputs if spec.saved]
+class Op(BaseOp):
+    def __init__(self, declaration: BaseDeclaration) -> None:
+        super().__init__(declaration)
+        self._name = declaration.name
+        self._saved = [spec for spec in declaration.outputs if spec.saved]
+
+    def register_derivatives(self) -> None:
+        self.add_kernel("backward", BackwardRule(self, len(self._saved) + len(self.y)))
 
     @functools.cached_property
     def _hooks(self) -> Mapping[str, Any]:
         """Imported at first use, so that the file can import the op."""
-        name = f"{self._op.declaration.namespace}._{self._name}_derivatives"
+        name = f"{self.declaration.namespace}._{self._name}_derivatives"
         return vars(importlib.import_module(name)) if importlib.util.find_spec(name) else {}
 
     def refuse(self, what: str, hook: str) -> NoReturn:
@@ -68,8 +67,8 @@ class Supplied:
         )
 
     def _named(self, arguments: Sequence[Any], saved: Results) -> dict[str, Any]:
-        named = dict(zip(self._op.forward.names, arguments, strict=True))
-        inputs = [x for x in self._op.of_inputs(arguments) if x is not None]
+        named = dict(zip(self.forward.names, arguments, strict=True))
+        inputs = [x for x in self.of_inputs(arguments) if x is not None]
         for spec, y in zip(self._saved, saved, strict=True):
             message = (
                 f"{self._name} has no derivative of this order: derivatives.py uses {spec.name}, "
@@ -104,34 +103,30 @@ class Supplied:
         """Hooks get zeros for a gradient or tangent that is absent, unless its input is None."""
         filled = {prefix + spec.name: x for spec, x in zip(specs, given, strict=True)}
         for spec in specs:
-            if filled[prefix + spec.name] is None and spec in self._op.x:
+            if filled[prefix + spec.name] is None and spec in self.x:
                 x = named[spec.name]
                 filled[prefix + spec.name] = None if x is None else torch.zeros_like(x)
             elif filled[prefix + spec.name] is None:
-                form = forms(self._op.declaration, named)[spec.name]
+                form = self.declaration.forms(named)[spec.name]
                 filled[prefix + spec.name] = form.new(device_of(named.values())).zero_()
         return filled
 
-    def gradients(
+    def backward(
         self, arguments: Sequence[Any], saved: Results, grads: Sequence[Any], needs: Sequence[bool]
     ) -> Results:
-        op = self._op
         if "backward" not in self._hooks:
-            return op.kernels["backward"](*arguments, *saved, *grads, *needs)
+            return self.kernels["backward"](*arguments, *saved, *grads, *needs)
         named = self._named(arguments, saved)
-        needed = dict(zip((spec.name for spec in op.x), needs, strict=True))
-        named |= self._or_zeros(named, "grad_", op.y, grads)
+        needed = dict(zip((spec.name for spec in self.x), needs, strict=True))
+        named |= self._or_zeros(named, "grad_", self.y, grads)
         named |= {f"needs_{name}": need for name, need in needed.items()}
         wanted = {f"grad_{name}": named[name].shape for name, need in needed.items() if need}
         results = self._run("backward", named, wanted)
         return tuple(results.get(f"grad_{name}") for name in needed)
 
-    def tangents(
-        self, arguments: Sequence[Any], saved: Results, tangents: Sequence[Any]
-    ) -> Results:
+    def jvp(self, arguments: Sequence[Any], saved: Results, tangents: Sequence[Any]) -> Results:
         if "jvp" not in self._hooks:
             self.refuse("forward-mode derivative", "jvp")
-        op = self._op
         # Forward mode is off in here. An outer one must see the formula, but this one must not.
         with forward_ad._set_fwd_grad_enabled(True):
             primals = [
@@ -141,9 +136,9 @@ class Supplied:
                 for x in arguments
             ]
             named = self._named(primals, saved)
-            named |= self._or_zeros(named, "tangent_", op.x, tangents)
-            shapes = forms(op.declaration, named)
-            wanted = {f"tangent_{spec.name}": tuple(shapes[spec.name].shape) for spec in op.y}
+            named |= self._or_zeros(named, "tangent_", self.x, tangents)
+            shapes = self.declaration.forms(named)
+            wanted = {f"tangent_{spec.name}": tuple(shapes[spec.name].shape) for spec in self.y}
             return tuple(self._run("jvp", named, wanted).values())
 
     def second_gradients(
@@ -152,13 +147,13 @@ class Supplied:
         """The gradients of the backward kernel, for the op's arguments and then for `seeds`."""
         if "double_backward" not in self._hooks:
             self.refuse("second derivative", "double_backward")
-        op, count = self._op, len(self._saved)
+        count = len(self._saved)
         named = self._named(arguments, tuple(seeds[:count]))
-        named |= self._or_zeros(named, "grad_", op.y, seeds[count:])
-        named |= self._or_zeros(named, "grad_grad_", op.x, dots)
+        named |= self._or_zeros(named, "grad_", self.y, seeds[count:])
+        named |= self._or_zeros(named, "grad_grad_", self.x, dots)
         # The hook accounts for the saved outputs through the inputs, so they get no gradient.
-        names = [*op.forward.names, *[""] * count, *(f"grad_{spec.name}" for spec in op.y)]
-        sources = {spec.name for spec in op.x} | set(names[op.arity + count :])
+        names = [*self.forward.names, *[""] * count, *(f"grad_{spec.name}" for spec in self.y)]
+        sources = {spec.name for spec in self.x} | set(names[self.arity + count :])
         pairs = zip(names, needs, strict=False)
         wanted = {
             f"grad_{name}": named[name].shape for name, need in pairs if need and name in sources
@@ -167,11 +162,11 @@ class Supplied:
         return tuple(results.get(f"grad_{name}") for name in names)
 
 
-class CustomBackwardRule(FirstOrder):
+class BackwardRule(FirstOrder[Op]):
     def backward(self, ctx: Any, *dots: Tensor | None) -> Results:
         arguments, seeds, needs = self.restore(ctx)
-        results = self.op.supplied.second_gradients(arguments, seeds, dots, ctx.needs_input_grad)
+        results = self.op.second_gradients(arguments, seeds, dots, ctx.needs_input_grad)
         return *results, *[None] * len(needs)
 
     def jvp(self, ctx: Any, *tangents: Any) -> NoReturn:
-        self.op.supplied.refuse("forward-mode derivative of its backward kernel", "backward")
+        self.op.refuse("forward-mode derivative of its backward kernel", "backward")

@@ -1,4 +1,4 @@
-"""The derivatives of an op's derivatives.
+"""An op whose derivatives the C++ compiler derives, and the derivatives of those.
 
 With J the Jacobian at x, `backward` computes Jᵀg and `tangent` computes Jt. Each is the other's
 transpose in its linear argument. By the symmetry of second derivatives, `backward_tangent` gives
@@ -8,42 +8,32 @@ plain torch ops inside `jvp` would hide from an outer forward mode.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 from torch import Tensor
 
 from .kernel import Results, unwrap_lone
-
-if TYPE_CHECKING:
-    from .operator import Op
+from .operator import BaseOp, FirstOrder, any_given
 
 
-def any_given(values: Sequence[Any]) -> bool:
-    return any(value is not None for value in values)
+class Op(BaseOp):
+    def register_derivatives(self) -> None:
+        third = NoDerivative(f"{self.declaration.name} has no third derivative")
+        self.add_kernel("backward", BackwardRule(self, len(self.y)))
+        self.add_kernel("tangent", TangentRule(self, len(self.x)))
+        self.add_kernel("backward_tangent", third)
+        self.add_kernel("tangent_tangent", third)
+
+    def backward(
+        self, arguments: Sequence[Any], saved: Results, grads: Sequence[Any], needs: Sequence[bool]
+    ) -> Results:
+        return self.kernels["backward"](*arguments, *grads, *needs)
+
+    def jvp(self, arguments: Sequence[Any], saved: Results, tangents: Sequence[Any]) -> Results:
+        return self.kernels["tangent"](*arguments, *tangents)
 
 
-@dataclass
-class FirstOrder:
-    """A derivative's arguments are the op's own, then `seeds` gradients or tangents."""
-
-    op: "Op"
-    seeds: int
-
-    def save(self, ctx: Any, arguments: Any, outputs: Any) -> None:
-        tensors = [x if isinstance(x, Tensor) else None for x in arguments]
-        ctx.save_for_backward(*tensors)
-        ctx.save_for_forward(*tensors)
-        ctx.others = [None if isinstance(x, Tensor) else x for x in arguments]
-        ctx.set_materialize_grads(False)
-
-    def split(self, values: Sequence[Any]) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
-        own, seeds = self.op.arity, self.op.arity + self.seeds
-        return values[:own], values[own:seeds], values[seeds:]
-
-    def restore(self, ctx: Any) -> tuple[Sequence[Any], Sequence[Any], Sequence[Any]]:
-        pairs = zip(ctx.saved_tensors, ctx.others, strict=True)
-        return self.split([other if tensor is None else tensor for tensor, other in pairs])
-
+class CurvedRule(FirstOrder[Op]):
     def curvature(
         self, ctx: Any, arguments: Sequence[Any], grads: Results, dots: Results
     ) -> Results:
@@ -56,7 +46,7 @@ class FirstOrder:
         return self.op.for_arguments(kernel(*arguments, *grads, *dots, *nothing, *needs))
 
 
-class BackwardRule(FirstOrder):
+class BackwardRule(CurvedRule):
     def backward(self, ctx: Any, *dots: Tensor | None) -> Results:
         arguments, grads, needs = self.restore(ctx)
         wanted = self.split(ctx.needs_input_grad)[1]
@@ -76,7 +66,7 @@ class BackwardRule(FirstOrder):
         return unwrap_lone(kernel(*arguments, *grads, *dots, *dot_grads, *needs))
 
 
-class TangentRule(FirstOrder):
+class TangentRule(CurvedRule):
     def backward(self, ctx: Any, *grads: Tensor | None) -> Results:
         arguments, tangents, _ = self.restore(ctx)
         wanted = self.split(ctx.needs_input_grad)[1]

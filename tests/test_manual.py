@@ -1,0 +1,61 @@
+"""The manual's commands and code work as they are written, and its links lead somewhere."""
+
+import re
+import shlex
+
+import pytest
+
+from rendering import EXAMPLES, ROOT, commit, copy_template, environment_with_torch, run
+
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")]
+
+
+def script_of(page, template):
+    """A block that starts with a file's name is written to it. Other sh and python blocks run."""
+    lines = ["set -ex"]
+    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.M | re.S):
+        if name := re.match(r"(?:#|//) (\S+\.\w+)\n", text):
+            lines.append(f"printf %s {shlex.quote(text)} > {name[1]}")
+        elif language == "sh":
+            lines.append(text.replace("path/to/opsmith", str(template)))
+        elif language == "python":
+            lines.append(f"python -c {shlex.quote(text)}")
+    return "\n".join(lines)
+
+
+def follow(page, tmp_path):
+    template = commit(copy_template(tmp_path / "opsmith"))
+    path = environment_with_torch(tmp_path / "env")
+    return run("bash", "-c", script_of(ROOT / "docs" / page, template), cwd=tmp_path, PATH=path)
+
+
+@pytest.mark.builds
+def test_the_tutorial(tmp_path):
+    output = follow("tutorial.md", tmp_path)
+    for printed in re.findall(
+        r"^```text\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.M | re.S
+    ):
+        assert printed in output
+    assert len(re.findall(r"\d+ passed", output)) == 2
+    assert list(tmp_path.glob("shrink/dist/shrink_ops-*-py3-none-*.whl"))
+
+
+@pytest.mark.builds
+def test_porting(tmp_path):
+    assert " passed" in follow("porting.md", tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+def test_every_page_and_example_is_listed():
+    readme, examples = ((ROOT / name).read_text() for name in ("README.md", "examples/README.md"))
+    assert all(f"(docs/{page.name})" in readme for page in ROOT.glob("docs/*.md"))
+    assert all(f"]({name})" in examples for name in EXAMPLES)
