@@ -34,7 +34,7 @@ bench: build
 # An sdist, and from it a wheel, in dist/.
 wheel: build
 	@$(PY) -m pip install --quiet build
-	$(PY) -m build --no-isolation
+	$(PY) -m build --no-isolation --skip-dependency-check
 
 lint: build
 	@$(FIND) ruff mypy clang_format copier || $(PY) -m pip install ruff mypy clang-format copier

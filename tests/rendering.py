@@ -84,7 +84,7 @@ def macros(name):
 
 
 def environment_with_torch(folder):
-    """The PATH of a new virtual environment that borrows this one's packages, to download nothing."""
+    """The PATH of a new virtual environment that borrows this one's packages."""
     run(sys.executable, "-m", "venv", folder)
     (packages,) = folder.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))

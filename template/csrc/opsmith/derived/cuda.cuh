@@ -62,7 +62,7 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
 
   typename K::Registers registers;
   const Share share{grid.chunks,
-static_cast<int>(chunk_block * grid.chunk.threads + thread_along(grid.chunk)),
+                    static_cast<int>(chunk_block * grid.chunk.threads + thread_along(grid.chunk)),
                     static_cast<int>(grid.chunk.threads)};
   const K kernel(tensors, &registers, share);
   const auto run = [&](I channel) {
@@ -98,8 +98,7 @@ static_cast<int>(chunk_block * grid.chunk.threads + thread_along(grid.chunk)),
   each_sum([&](auto tensor) {
     const auto sums = kernel.template sums<tensor>();
     if constexpr (K::template kInRecent<tensor>) registers.recent[tensor].flush(sums);
-    if constexpr (K::template kInChunks<tensor>)
-      registers.chunks[tensor].flush(sums);
+    if constexpr (K::template kInChunks<tensor>) registers.chunks[tensor].flush(sums);
   });
   assert_in_range(kernel.in_range);
 }
@@ -142,8 +141,7 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
 
   Index chunks = 0;
   if constexpr (K::kChunked) chunks = params.*Glue::kSummed / kTurns;
-  const auto grid = plan_grid<K, I>(domain, chunks,
-                                    !summed.empty());
+  const auto grid = plan_grid<K, I>(domain, chunks, !summed.empty());
   auto tensors = tensors_of<K>(launch);
   for (int slot = 0; slot < K::kSlots; ++slot)
     tensors.slots[slot].extent = static_cast<unsigned>(extent_of(launch.buffers[slot]));

@@ -101,8 +101,9 @@ struct Kernel : Memory<Glue, P, F, Variant> {
       sum = sum_over_lanes(sum, loop.share.lanes);
       if (loop.share.first > 0) return;
     }
-    with_storage<F>(dtype_of<T>(slot),
-                    [&]<class S>(S) { *this->template address<S, T>(slot, index...) = static_cast<S>(sum); });
+    with_storage<F>(dtype_of<T>(slot), [&]<class S>(S) {
+      *this->template address<S, T>(slot, index...) = static_cast<S>(sum);
+    });
   }
 
  private:
