@@ -15,13 +15,13 @@ FIND = $(PY) -c "import importlib.util as u, sys; sys.exit(not all(map(u.find_sp
 BIN = $(shell $(PY) -c "import sysconfig; print(sysconfig.get_path('scripts'))")
 CXX_FILES = find csrc ops -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh'
 
-.PHONY: build test bench wheel lint regen clean
+.PHONY: build test bench wheel lint format linters regen clean
 
 build: | $(VENV)
 	@$(FIND) torch || $(PY) -m pip install "$(TORCH)"
 	@$(FIND) scikit_build_core cmake ninja yaml numpy pytest || \
 		$(PY) -m pip install scikit-build-core cmake ninja pyyaml numpy pytest
-	$(PY) -m pip install --verbose --no-build-isolation --no-deps --editable .
+	@$(PY) tools/build.py
 
 # For instance: make test ARGS="--require-cuda -k layout"
 test: build
@@ -36,12 +36,19 @@ wheel: build
 	@$(PY) -m pip install --quiet build
 	$(PY) -m build --no-isolation --skip-dependency-check
 
-lint: build
-	@$(FIND) ruff mypy clang_format copier || $(PY) -m pip install ruff mypy clang-format copier
+lint: build linters
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
 	$(PY) -m mypy
 	$(CXX_FILES) | xargs "$(BIN)/clang-format" --dry-run --Werror
+
+format: linters
+	$(PY) -m ruff format
+	$(PY) -m ruff check --fix
+	$(CXX_FILES) | xargs "$(BIN)/clang-format" -i
+
+linters: | $(VENV)
+	@$(FIND) ruff mypy clang_format copier || $(PY) -m pip install ruff mypy clang-format copier
 
 regen: | $(VENV)
 	@$(FIND) copier || $(PY) -m pip install copier

@@ -37,6 +37,11 @@ def test_it_reports_each_layout_and_peer(repo, device):
     assert "twin</text>" in (repo / "build/bench/chart.svg").read_text()
 
 
+def test_a_case_that_fits_no_op_is_named(repo):
+    with pytest.raises(AssertionError, match=r"--cases: no op has .* of \{'D': 3\}"):
+        bench(repo, "cpu", "--cases", "{'D': 3}")
+
+
 def test_a_result_that_is_wrong_only_at_the_timed_size_stops_it(repo, device):
     replace(repo / "ops/snake/reference.py", "return x +", "return x * (1 + (x.shape[-1] == 64)) +")
     with pytest.raises(AssertionError, match=r"op is off by 0\.\d+ of the reference"):

@@ -24,8 +24,21 @@ def test_copy_test_and_edit(template, tmp_path):
         run("make", "test", "ARGS=-x", cwd=repo, PATH=path)
     replace(reference, "torch.sin(x0 + 2 * x1 + 3 * x2)", "x0 + (x1 - x0) * torch.sigmoid(x2)")
     assert " passed" in run("make", "test", cwd=repo, PATH=path)
+    replace(reference, "x2: Tensor", "gate: Tensor")
+    with pytest.raises(AssertionError, match=r"should have `def reference\(x0, x1, x2\):`"):
+        run("make", "test", cwd=repo, PATH=path)
+    replace(reference, "gate: Tensor", "x2: Tensor")
     with pytest.raises(AssertionError, match="no GPU is available"):
         run("make", "test", "ARGS=-x --require-cuda", cwd=repo, PATH=path, CUDA_VISIBLE_DEVICES="")
+
+    for file, old, new, message in [
+        (kernel, "op.x1", "op.x9", r"kernel\.h.*error.*x9"),
+        (repo / "answers.yml", "arity: 3", "arity: 4", "changed in arity. Run `make regen`"),
+    ]:
+        replace(file, old, new)
+        with pytest.raises(AssertionError, match=message) as failure:
+            run("make", "build", cwd=repo, PATH=path)
+        assert "pip" not in str(failure.value) and len(str(failure.value).splitlines()) < 30
 
 
 def test_a_build_without_cuda_says_so(template, tmp_path):

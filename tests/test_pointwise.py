@@ -89,7 +89,9 @@ def test_enough_elements_for_each_gpu_thread_to_walk(ops, device, dtype, part, m
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
-@pytest.mark.parametrize("shape", [(7, 33, 51, 103), (3, 1031, 3, 43), (2, 3, 528, 528)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(7, 33, 51, 103), (3, 1031, 3, 43), (2, 3, 528, 528), (2, 3, 701, 1031)], ids=str
+)
 def test_awkward_sizes_and_orders(ops, device, dtype, shape):
     torch.manual_seed(0)
     a = torch.randn(shape, dtype=dtype, device=device)

@@ -36,7 +36,9 @@ def parse(names: Sequence[str]) -> argparse.Namespace:
 
 
 def calls_of(subject: Any, options: argparse.Namespace) -> list[tuple[Any, Any, torch.dtype, str]]:
-    cases = options.cases or subject.benchmarks
+    cases = subject.benchmarks
+    if options.cases:
+        cases = [case for case in options.cases if not subject.unknown_keys(case)]
     dtypes = [getattr(torch, name) for name in options.dtypes]
     dtypes = [dtype for dtype in dtypes if dtype in subject.op.dtypes] or subject.op.dtypes
     return [
@@ -74,6 +76,9 @@ def main(package: str, names: Sequence[str]) -> None:
     on_gpu = options.device == "cuda"
     hardware = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"
     subjects = [load_subject(package, name) for name in options.ops]
+    for case in options.cases or []:
+        if all(subject.unknown_keys(case) for subject in subjects):
+            raise SystemExit(f"--cases: no op has all the arguments and sizes of {case}")
     results: dict[str, Any] = {
         "machine": f"{hardware}, torch {torch.__version__}",
         "host_us": {s.op.name: measure_host(s, options.device) for s in subjects},

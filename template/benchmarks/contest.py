@@ -58,9 +58,8 @@ class Contest:
             self.moved |= {"backward": backward, "both": self.moved["forward"] + backward}
 
     def jobs(self, function: Function, arguments: dict[str, Any]) -> dict[str, Job]:
-        """The last job runs every pass."""
-        arguments = self.subject.with_grad(arguments)
-        call, inputs = self.subject.closure(arguments, function)
+        """The last job runs every pass. A forward that records may have to save more."""
+        call, inputs = self.subject.closure(self.subject.with_grad(arguments), function)
 
         def both() -> Sequence[Tensor]:
             outputs = call(*inputs)
@@ -68,7 +67,7 @@ class Contest:
             return *outputs, *torch.autograd.grad(outputs, inputs, grads, materialize_grads=True)
 
         forward = {"forward": lambda: as_tuple(function(**arguments))}
-        return forward | {"both": both} if inputs else forward
+        return forward | {"recording": lambda: call(*inputs), "both": both} if inputs else forward
 
     def check(self, functions: dict[str, Function], dtype: torch.dtype) -> None:
         """Stops at a result that is far from the reference's, in float32 or wider, on this call."""
@@ -106,7 +105,7 @@ class Contest:
 
         def time_of(label: str, name: str) -> float:
             if label == "backward":
-                return time_of("both", name) - time_of("forward", name)
+                return time_of("both", name) - time_of("recording", name)
             return times[f"{label} {name}"]
 
         return {
@@ -140,7 +139,7 @@ def measure_host(subject: Any, device: str) -> dict[str, dict[str, float]]:
         jobs = {
             "op": functools.partial(subject.function, *values, **keywords),
             "module": functools.partial(module, **{name: given[name] for name in tensors}),
-            "custom_op": functools.partial(peer, *values, **keywords),
+            "behind custom_op": functools.partial(peer, *values, **keywords),
         }
         found[label] = {name: 1e3 * ms for name, ms in median_times(jobs, "cpu").items()}
     return found

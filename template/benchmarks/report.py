@@ -22,8 +22,8 @@ def rows_of(call: Results) -> list[dict[str, Any]]:
     rows = [
         {"pass": f"{name}, ms"}
         | {peer: f"{ms:.4f}" if ms < 1 else f"{ms:.2f}" for peer, ms in times.items()}
-        | {"GB/s": f"{call['gb_per_s'][name]:.0f}"}
-        | {"of copy_": f"{call['gb_per_s'][name] / call['copy_gb_per_s']:.0%}"}
+        | {"GB/s": f"{call['gb_per_s'][name]:.1f}"}
+        | {"of copy_": f"{call['gb_per_s'][name] / call['copy_gb_per_s']:.1%}"}
         for name, times in call["ms"].items()
     ]
     rows.append({"pass": "peak, MiB"} | {peer: f"{x:.1f}" for peer, x in call["peak_mib"].items()})

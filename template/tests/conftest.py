@@ -1,3 +1,5 @@
+import collections
+
 import pytest
 import torch
 
@@ -31,6 +33,12 @@ def pytest_runtest_call():
     except Mismatch as mismatch:
         message = str(mismatch)
     pytest.fail(message, pytrace=False)
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    for reason, count in collections.Counter(report.longrepr[2] for report in skipped).items():
+        terminalreporter.line(f"{count} skipped: {reason.removeprefix('Skipped: ')}")
 
 
 @pytest.fixture

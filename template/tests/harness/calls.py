@@ -28,7 +28,7 @@ def unless_refused(subject):
     try:
         yield
     except (NotImplementedError, GradcheckError) as error:
-        refusal = re.search(f"{subject.op.name} has no .*", f"{error} {error.__cause__}")
+        refusal = re.search(f"{subject.op.name} has no .*", f"{error}\n{error.__cause__}")
         if subject.op.pattern != "custom" or not refusal:
             raise
         pytest.skip(refusal[0])

@@ -23,7 +23,8 @@ def shapes(subject, case):
     if not case.keys() >= subject.op.bound.keys():
         case = {**{name: subject.cases[0][name] for name in subject.op.bound}, **case}
     sizes = _sizes(subject, case)
-    batch = case.get("batch", (2,))
+    batch = case.get("batch", 2)
+    batch = (batch,) if isinstance(batch, int) else batch
     return {
         spec.name: None if spec.name in case else (*batch * spec.batched, *sizes.dims(spec))
         for spec in subject.op.inputs

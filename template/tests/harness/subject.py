@@ -2,10 +2,12 @@
 
 import functools
 import importlib
+import inspect
 import runpy
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
 import torch
 
 from .scalars import scalar_values
@@ -40,6 +42,7 @@ class Subject:
         self.scalars = scalar_values(self.schema, varied=False)
         self._user = runpy.run_path(str(ROOT / "ops" / name / "reference.py"))
         self.plain_reference = self._user["reference"]
+        self._check_reference()
         self.compilable = self._user.get("compilable", self.plain_reference)
         self.peers = self._user.get("PEERS", {})
         self.own_cases = self._user.get("CASES", [])
@@ -48,6 +51,15 @@ class Subject:
         self.size_names = list(getattr(self.op, "bound", ()))
         own_sources = any((ROOT / "ops" / name / file).exists() for file in ("cpu.cpp", "cuda.cu"))
         self.has_fast_path = own_sources and self.op.pattern in ("gather", "scatter")
+
+    def _check_reference(self):
+        """Otherwise every test would fail in the same way."""
+        names = [argument.name for argument in self.schema.arguments]
+        try:
+            inspect.signature(self.plain_reference).bind(**dict.fromkeys(names))
+        except TypeError:
+            wanted = f"def reference({', '.join(names)}):"
+            pytest.exit(f"ops/{self.op.name}/reference.py should have `{wanted}`", returncode=1)
 
     @functools.cached_property
     def cases(self):
@@ -79,12 +91,17 @@ class Subject:
             len(shape or ()) in (4, 5) for shape in self._defaults.shapes(self, case).values()
         )
 
+    def unknown_keys(self, case):
+        known = {argument.name for argument in self.schema.arguments} | self._defaults.keys(self)
+        return [key for key in case if key not in known]
+
     def arguments(self, case, dtype, device, with_nan=None):
         """Every argument by name, in the schema's order, with the same values on every run."""
         shapes = self._defaults.shapes(self, case)
-        known = {*shapes, *self.scalars, *self._defaults.keys(self)}
-        if unknown := [key for key in case if key not in known]:
-            raise KeyError(f"a case in reference.py has {unknown}; the op has {sorted(known)}")
+        if unknown := self.unknown_keys(case):
+            raise KeyError(
+                f"{self.op.name} has no argument or size {unknown[0]}, as in the case {case}"
+            )
         values = SimpleNamespace(**self.scalars_of(case))
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)

@@ -1,7 +1,7 @@
 // The fast path's backward kernel. It needs no atomics.
 #pragma once
 
-#include "band.cuh"
+#include "forward.cuh"
 
 namespace OP_NAMESPACE {
 
@@ -63,7 +63,7 @@ __device__ __noinline__ float plain_gradient(const Geometry& s, const Side<T>& s
 // A block takes 16 columns of rows that are stride2 apart, since those meet the same rows of the
 // other input. Its warps take 16 channels each, and share the band. blockIdx.y is the side.
 template <class T, int Tiles, class B = Block<Tiles>>
-__global__ void __launch_bounds__(B::kThreads, 512 / B::kThreads)
+__global__ void __launch_bounds__(B::kThreads, (Tiles > 3 ? 512 : BB_) / B::kThreads)
     backward_kernel(const __grid_constant__ Geometry s, const Tasks tasks, const Divisor band_width,
                     const __grid_constant__ std::array<Side<T>, 2> sides,
                     const __grid_constant__ Image<const T> grad_out) {

@@ -5,6 +5,12 @@
 
 namespace OP_NAMESPACE {
 
+#ifndef FB_
+#define FB_ 4
+#define FU_ 1
+#define BB_ 512
+#endif
+constexpr int FB = FB_, FU = FU_;
 constexpr int kWarps = 4;
 constexpr int kRows = 3;  // of input2, for each load of input1
 
@@ -18,7 +24,7 @@ __device__ __noinline__ float plain_dot(const T* a, int a_stride, const T* b, in
 
 // The band of 16 columns lies within Tiles * 8 columns of input2.
 template <class T, int Tiles>
-__global__ void __launch_bounds__(32 * kWarps, 4)
+__global__ void __launch_bounds__(32 * kWarps, Tiles > 3 ? 4 : FB)
     forward_kernel(const Geometry s, const Tasks tasks, const Image<const T> first, const Image<const T> second,
                    const Image<T> out) {
   __shared__ float bands[kWarps][Tiles * 8 - kColumns + 1][kColumns + 1];
@@ -49,6 +55,7 @@ __global__ void __launch_bounds__(32 * kWarps, 4)
 
   float sums[kRows][Tiles][4] = {};
   const int channels = row_inside[0] | row_inside[1] | row_inside[2] ? s.C : 0;
+#pragma unroll(Tiles > 3 ? 1 : FU)
   for (int c0 = 0; c0 < channels; c0 += 8) {
     const int c[] = {min(c0 + t, s.C - 1), min(c0 + t + 4, s.C - 1)};
     Fragment<T, 4> a;

@@ -40,13 +40,10 @@ def compilable(
     corr_multiply: int,
 ) -> Tensor:
     """All shifts in one product, which torch.compile fuses and eager PyTorch would store whole."""
-    shifts = 2 * (max_displacement // stride2) + 1
     first = F.pad(input1, [pad_size - max_displacement] * 4)
     second = F.pad(input2, [pad_size - max_displacement % stride2] * 4)
-    windows = F.unfold(second, shifts, dilation=stride2).view(
-        *first.shape[:2], -1, *first.shape[2:]
-    )
-    products = (first[:, :, None] * windows).mean(1)
+    windows = second.unfold(2, first.shape[2], stride2).unfold(3, first.shape[3], stride2)
+    products = (first[:, :, None, None] * windows).mean(1).flatten(1, 2)
     if kernel_size == 1:
         return products[..., ::stride1, ::stride1]
     return F.avg_pool2d(products, kernel_size, stride1)

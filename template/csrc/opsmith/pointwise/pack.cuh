@@ -1,6 +1,7 @@
 // A GPU thread's V elements of one tensor, and their loads and stores.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 
 #include "opsmith/dtypes.h"
@@ -21,11 +22,12 @@ struct Place {
   DType dtype;
   int count;
 
+  // T is the element or the vector, as the track's access says, so it tells the track's unit.
   template <class T>
   __device__ T* at(int element = 0) const {
     const I units = offset + element * track.pack_stride;
-    return reinterpret_cast<T*>(track.origin +
-                                (sizeof(I) == 8 ? units : std::uint64_t{units} * track.unit));
+    constexpr std::size_t unit = sizeof(I) == 8 ? 1 : std::min<std::size_t>(16, sizeof(T));
+    return reinterpret_cast<T*>(track.origin + units * unit);
   }
 };
 
@@ -54,7 +56,8 @@ struct Pack {
         std::memcpy(&value, &bits, sizeof(T));
         return static_cast<Lane>(value);
       };
-      if (is_vector(place)) {
+      if (is_unaligned<T>(place)) realign(reinterpret_cast<std::uintptr_t>(place.template at<T>()));
+      if (is_vector(place) || is_unaligned<T>(place)) {
         constexpr int per_word = sizeof(Bits) / sizeof(T);
         OP_UNROLL
         for (int i = 0; i < V; ++i)
@@ -96,6 +99,23 @@ struct Pack {
     return V > 1 && place.track.access == Access::vector && place.count == V;
   }
 
+  template <class T>
+  static __device__ bool is_unaligned(const auto& place) {
+    return V == 8 && sizeof(T) == 2 && place.track.access == Access::unaligned;
+  }
+
+  // Moves the pack that starts at `address` to the front of the two vectors around it.
+  __device__ __forceinline__ void realign([[maybe_unused]] unsigned address) {
+    if constexpr (V == 8 && sizeof(Bits) == 4) {
+      OP_UNROLL
+      for (int i = 0; i < 6; ++i) words[i] = address & 8 ? words[i + 2] : words[i];
+      OP_UNROLL
+      for (int i = 0; i < 5; ++i) words[i] = address & 4 ? words[i + 1] : words[i];
+      OP_UNROLL
+      for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], address * 8);
+    }
+  }
+
   static __device__ bool is_uniform(const auto& place) {
     return place.track.access == Access::none || place.track.access == Access::repeated;
   }
@@ -113,6 +133,13 @@ struct Pack {
         OP_UNROLL
         for (int i = 0; i < count; ++i) words[i] = vector.values[i];
       }
+    } else if (is_unaligned<T>(place)) {
+      const auto* start = reinterpret_cast<const char*>(place.template at<T>());
+      const auto* around = reinterpret_cast<const Vector<Bits, cdiv(V, 2)>*>(
+          start - reinterpret_cast<std::uintptr_t>(start) % 16);
+      const auto low = around[0], high = around[1];
+      OP_UNROLL
+      for (int i = 0; i < V / 2; ++i) words[i] = low.values[i], words[V / 2 + i] = high.values[i];
     } else if (is_uniform(place)) {
       words[0] = place.track.access == Access::none ? 0 : *place.template at<T>();
     } else {

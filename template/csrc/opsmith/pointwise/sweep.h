@@ -18,6 +18,8 @@ struct Sweep {
   int rank = 0;
   Index sizes[kMaxRank];
   unsigned reduced = 0;  // a bit for each dimension that the summed operands are summed over
+  bool has_tail =
+      false;  // another sweep goes on where this one's packs end, so reads may overshoot
   int reads = 0;
   std::vector<Operand> operands;
 

@@ -31,20 +31,20 @@ struct Packing {
   bool adjacent;  // otherwise neighbouring threads take neighbouring elements
   // Neighbouring threads along `dim`, so that a warp reads whole sectors of a transposed operand.
   Index lanes = 1;
-  bool across = false;  // vectors run across the results' order
+  bool across = false;  // packs run across the results' order
 };
 
 Packing choose_packing(const Sweep& sweep, int pack_size) {
   const Index total = numel(sweep.sizes);
-  // An operand in another memory order is read along its own innermost dimension.
-  for (int dim = 1; dim < sweep.rank; ++dim) {
+  // An operand in another memory order is read along its own innermost dimension, unless a warp
+  // would then write less than a sector at a time.
+  Index inner = sweep.sizes[0];
+  for (int dim = 1; dim < sweep.rank; inner *= sweep.sizes[dim++]) {
     for (const Operand& operand : sweep.operands) {
       if (operand.numel == total && operand.strides[dim] == size_of(operand.dtype) &&
-          sweep.sizes[dim] >= pack_size) {
-        const bool vectors = has_vectors(sweep, operand, dim, pack_size);
-        const bool pairs =
-            vectors && sweep.sizes[0] > kBlockThreads && sweep.sizes[dim] % (2 * pack_size) == 0;
-        return {dim, true, pairs ? 2 : 1, vectors};
+          sweep.sizes[dim] >= pack_size && (inner >= 8 || pack_size < 8)) {
+        const bool pairs = inner > kBlockThreads && sweep.sizes[dim] % (2 * pack_size) == 0;
+        return {dim, true, pairs ? 2 : 1, true};
       }
     }
   }
@@ -113,8 +113,11 @@ Access choose_access(const Sweep& sweep, const Operand& operand, Packing packing
   if (!operand.data) return Access::none;
   if (operand.summed) return Access::summed;
   if (operand.strides[packing.dim] == 0) return Access::repeated;
-  const bool vectors = packing.adjacent && has_vectors(sweep, operand, packing.dim, pack_size);
-  return vectors ? Access::vector : Access::strided;
+  if (!packing.adjacent) return Access::strided;
+  if (has_vectors(sweep, operand, packing.dim, pack_size)) return Access::vector;
+  const bool run_of_halves =
+      pack_size == 8 && size_of(operand.dtype) == 2 && operand.strides[packing.dim] == 2;
+  return run_of_halves && sweep.has_tail ? Access::unaligned : Access::strided;
 }
 
 // Vectors are counted whole, so that 32-bit offsets reach through 64 GiB.
@@ -151,17 +154,24 @@ bool is_regular(const Sweep& sweep, int pack_size) {
 }
 
 std::optional<Sweep> cut_tail(Sweep& sweep, int pack_size) {
-  const Index rest = sweep.sizes[0] % pack_size;
-  if (sweep.rank > 1 || sweep.reduced || rest == 0 || sweep.sizes[0] < 16 * kThreadsToFill)
+  const Packing packing = choose_packing(sweep, pack_size);
+  const int dim = packing.dim;
+  if (!packing.adjacent || sweep.reduced || sweep.sizes[dim] % pack_size == 0 ||
+      sweep.sizes[dim] < 64 * pack_size || numel(sweep.sizes) < 16 * kThreadsToFill) {
     return {};
-  Sweep tail = sweep;
-  tail.sizes[0] = rest;
-  sweep.sizes[0] -= rest;
-  for (Operand& operand : tail.operands) {
-    operand.data += sweep.sizes[0] * operand.strides[0];
-    operand.numel = std::min(operand.numel, rest);
   }
-  for (Operand& operand : sweep.operands) operand.numel = std::min(operand.numel, sweep.sizes[0]);
+  const Index kept = (sweep.sizes[dim] - pack_size) / (2 * pack_size) * (2 * pack_size);
+  const auto resize = [dim](Sweep& part, Index size) {
+    for (Operand& operand : part.operands) {
+      if (operand.strides[dim] != 0) operand.numel = operand.numel / part.sizes[dim] * size;
+    }
+    part.sizes[dim] = size;
+  };
+  Sweep tail = sweep;
+  for (Operand& operand : tail.operands) operand.data += kept * operand.strides[dim];
+  resize(tail, sweep.sizes[dim] - kept);
+  resize(sweep, kept);
+  sweep.has_tail = true;
   return tail;
 }
 
@@ -182,10 +192,11 @@ Walk<I> plan_walk(const Sweep& sweep, int pack_size, Host& host, std::vector<Par
   }
 
   const bool flat = sweep.rank == 1 && packing.adjacent;  // a thread finds its place at no cost
+  const bool vectors_across = packing.across && !sweep.has_tail && packed % pack_size == 0;
   // Far steps would leave a transposed operand's cache lines half used.
   const Index most = sweep.reduced    ? kMaxSummingSteps
                      : flat           ? 1
-                     : packing.across ? cdiv(pack_size, 4)
+                     : vectors_across ? cdiv(pack_size, 4)
                                       : kMaxSteps;
   const Index steps = std::clamp<Index>(threads / kThreadsToFill, 1, most);
   Axis& walked_axis = choose_walked(sweep, std::span(axes).last(sweep.rank), steps);

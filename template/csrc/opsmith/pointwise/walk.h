@@ -16,7 +16,8 @@ namespace opsmith::detail::pointwise {
 constexpr int kBlockThreads = 256;
 constexpr int kMaxAxes = kMaxRank + 1;  // one dimension may be split in two
 
-enum class Access { none, vector, repeated, strided, summed };
+// `unaligned` is a run of 16-bit values that is cut out of the two aligned vectors around it.
+enum class Access { none, vector, unaligned, repeated, strided, summed };
 
 // What a thread tracks: its offset in an operand, or its own position along a dimension.
 template <class I>
@@ -68,7 +69,7 @@ struct PartialSum {
 // Whether every pack is whole, and every offset fits in 32 bits.
 bool is_regular(const Sweep& sweep, int pack_size);
 
-// Cuts off the end of a long, flat sweep that is not a whole number of packs.
+// Cuts the end off a large sweep's packs, where that lets the rest use vectors.
 std::optional<Sweep> cut_tail(Sweep& sweep, int pack_size);
 
 // I is std::uint32_t for a regular sweep, and std::uint64_t for any.
