@@ -1,7 +1,7 @@
 // The fast path's backward kernel. It needs no atomics.
 #pragma once
 
-#include "forward.cuh"
+#include "band.cuh"
 
 namespace OP_NAMESPACE {
 
@@ -63,7 +63,7 @@ __device__ __noinline__ float plain_gradient(const Geometry& s, const Side<T>& s
 // A block takes 16 columns of rows that are stride2 apart, since those meet the same rows of the
 // other input. Its warps take 16 channels each, and share the band. blockIdx.y is the side.
 template <class T, int Tiles, class B = Block<Tiles>>
-__global__ void __launch_bounds__(B::kThreads, (Tiles > 3 ? 512 : BB_) / B::kThreads)
+__global__ void __launch_bounds__(B::kThreads, (Tiles > 3 ? 512 : 768) / B::kThreads)
     backward_kernel(const __grid_constant__ Geometry s, const Tasks tasks, const Divisor band_width,
                     const __grid_constant__ std::array<Side<T>, 2> sides,
                     const __grid_constant__ Image<const T> grad_out) {
@@ -119,12 +119,12 @@ __global__ void __launch_bounds__(B::kThreads, (Tiles > 3 ? 512 : BB_) / B::kThr
       exists[r] = within(v, s.D) && within(p, s.P);
       const int row = n * grad_out.n + v * s.D * grad_out.c + p * grad_out.y;
       for (int k = 0; k < B::kCopies; ++k) {
-        if (exists[r] && sources[k] >= 0) grads[r][k] = grad_out.data[row + sources[k]];
+        if (exists[r] && sources[k] >= 0) grads[r][k] = load(grad_out.data + row, sources[k]);
       }
     }
     const int other_row = n * side.other.n + other_y * side.other.y;
     for (int j = 0; j < Tiles; ++j) {
-      for (int k = 0; k < 4; ++k) others[j][k] = side.other.data[other_row + columns[j][k / 2] + channels[k % 2]];
+      for (int k = 0; k < 4; ++k) others[j][k] = load(side.other.data + (other_row + channels[k % 2]), columns[j][k / 2]);
     }
     auto& band = bands[step % 2];
     for (int r = 0; r < B::kRows; ++r) {

@@ -55,6 +55,14 @@ struct Geometry {
   __device__ int shift(int u) const { return (u - D / 2) * stride2; }
 };
 
+// data[offset] in one instruction. The compiler would rather add up the parts of both in 64 bits.
+template <class T>
+__device__ T load(const T* data, int offset) {
+  asm("mov.b64 %0, %1;" : "=l"(data) : "l"(data));
+  asm("mov.b32 %0, %1;" : "=r"(offset) : "r"(offset));
+  return __ldg(data + offset);
+}
+
 __device__ inline bool within(int i, int size) { return unsigned(i) < unsigned(size); }
 
 // How many tasks there are in each direction. The channels are the output's or an input's.

@@ -56,12 +56,16 @@ struct Pack {
         std::memcpy(&value, &bits, sizeof(T));
         return static_cast<Lane>(value);
       };
-      if (is_unaligned<T>(place)) realign(reinterpret_cast<std::uintptr_t>(place.template at<T>()));
-      if (is_vector(place) || is_unaligned<T>(place)) {
+      const auto unpack = [&](const auto& vector) {
         constexpr int per_word = sizeof(Bits) / sizeof(T);
         OP_UNROLL
         for (int i = 0; i < V; ++i)
-          values[i] = convert(words[i / per_word] >> i % per_word * sizeof(T) * 8);
+          values[i] = convert(vector[i / per_word] >> i % per_word * sizeof(T) * 8);
+      };
+      if (is_vector(place)) {
+        unpack(words);
+      } else if (is_unaligned<T>(place)) {
+        unpack(realigned(reinterpret_cast<std::uintptr_t>(place.template at<T>())).values);
       } else if (is_uniform(place)) {
         OP_UNROLL
         for (int i = 0; i < V; ++i) values[i] = convert(words[0]);
@@ -96,28 +100,31 @@ struct Pack {
 
  private:
   static __device__ bool is_vector(const auto& place) {
-    return V > 1 && place.track.access == Access::vector && place.count == V;
+    return V > 1 && place.track.is(Access::vector) && place.count == V;
   }
 
   template <class T>
   static __device__ bool is_unaligned(const auto& place) {
-    return V == 8 && sizeof(T) == 2 && place.track.access == Access::unaligned;
+    return V == 8 && sizeof(T) == 2 && place.track.is(Access::unaligned);
   }
 
-  // Moves the pack that starts at `address` to the front of the two vectors around it.
-  __device__ __forceinline__ void realign([[maybe_unused]] unsigned address) {
+  // The pack that starts at `address`, out of the two vectors around it.
+  __device__ __forceinline__ Vector<Bits, V> realigned([[maybe_unused]] unsigned address) const {
+    Vector<Bits, V> moved{};
     if constexpr (V == 8 && sizeof(Bits) == 4) {
+      auto& out = moved.values;
       OP_UNROLL
-      for (int i = 0; i < 6; ++i) words[i] = address & 8 ? words[i + 2] : words[i];
+      for (int i = 0; i < 6; ++i) out[i] = address & 8 ? words[i + 2] : words[i];
       OP_UNROLL
-      for (int i = 0; i < 5; ++i) words[i] = address & 4 ? words[i + 1] : words[i];
+      for (int i = 0; i < 5; ++i) out[i] = address & 4 ? out[i + 1] : out[i];
       OP_UNROLL
-      for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], address * 8);
+      for (int i = 0; i < 4; ++i) out[i] = __funnelshift_r(out[i], out[i + 1], address * 8);
     }
+    return moved;
   }
 
   static __device__ bool is_uniform(const auto& place) {
-    return place.track.access == Access::none || place.track.access == Access::repeated;
+    return place.track.is(Access::none, Access::repeated);
   }
 
   template <class T>
@@ -141,7 +148,7 @@ struct Pack {
       OP_UNROLL
       for (int i = 0; i < V / 2; ++i) words[i] = low.values[i], words[V / 2 + i] = high.values[i];
     } else if (is_uniform(place)) {
-      words[0] = place.track.access == Access::none ? 0 : *place.template at<T>();
+      words[0] = place.track.is(Access::none) ? 0 : *place.template at<T>();
     } else {
       OP_UNROLL
       for (int i = 0; i < V; ++i) words[i] = *place.template at<T>(i < place.count ? i : 0);
