@@ -18,6 +18,14 @@ struct Block {
   static constexpr int kCopies = cdiv(kColumns * (kWidth - 7), kThreads);
 };
 
+// data[offset] in one instruction. The compiler would rather add up the parts of both in 64 bits.
+template <class T>
+__device__ T load(const T* data, int offset) {
+  asm("mov.b64 %0, %1;" : "=l"(data) : "l"(data));
+  asm("mov.b32 %0, %1;" : "=r"(offset) : "r"(offset));
+  return __ldg(data + offset);
+}
+
 // One input's gradient is the band of grad_out times rows of the other input.
 template <class T>
 struct Side {
@@ -60,11 +68,35 @@ __device__ __noinline__ float plain_gradient(const Geometry& s, const Side<T>& s
   return sum;
 }
 
+using Tile = float[kChannels][kColumns + 1];
+
+// Stores a warp's sums for one row, along the gradient's memory. Pixels between the strides have no
+// gradient, and get their zeros here, since a sector that is written in parts is slow.
+template <class T>
+__device__ void store_row(const Geometry& s, const Side<T>& side, const Image<const T>& grad_out,
+                          const Tile& tile, int n, int c0, int y, int x0) {
+  const Image<T>& grad = side.grad;
+  const bool channels_last = grad.c == 1;
+  for (int index = threadIdx.x % 32; index < kChannels * kColumns * s.stride1; index += 32) {
+    int rest = channels_last ? index / kChannels : index;
+    const int between = s.by_stride1.take(rest);
+    const int i = rest % kColumns, c = channels_last ? index % kChannels : rest / kColumns;
+    const int x = x0 + i * s.stride2 + between;
+    if (x >= s.W || c0 + c >= s.C) continue;
+    float sum = between == 0 ? tile[c][i] : 0;
+    if (sum != sum) sum = plain_gradient(s, side, grad_out, n, c0 + c, y, x);
+    T* target = grad.data + (n * grad.n + (c0 + c) * grad.c + y * grad.y + x * grad.x);
+    *target = sum * s.scale;
+#pragma unroll 1
+    for (int below = 1; below < min(s.stride1, s.H - y); ++below) target[below * grad.y] = 0;
+  }
+}
+
 // A block takes 16 columns of rows that are stride2 apart, since those meet the same rows of the
 // other input. Its warps take 16 channels each, and share the band. blockIdx.y is the side.
 template <class T, int Tiles, class B = Block<Tiles>>
 __global__ void __launch_bounds__(B::kThreads, (Tiles > 3 ? 512 : 768) / B::kThreads)
-    backward_kernel(const __grid_constant__ Geometry s, const Tasks tasks, const Divisor band_width,
+    backward_kernel(const __grid_constant__ Geometry s, const Tasks tasks,
                     const __grid_constant__ std::array<Side<T>, 2> sides,
                     const __grid_constant__ Image<const T> grad_out) {
   const Side<T>& side = sides[blockIdx.y];
@@ -88,7 +120,7 @@ __global__ void __launch_bounds__(B::kThreads, (Tiles > 3 ? 512 : 768) / B::kThr
     const int index = threadIdx.x + k * B::kThreads;
     int i = index, distance = index / kColumns;
     if (grad_out.c == 1) {
-      distance = band_width.take(i);
+      distance = s.by_D.take(i);
       if (side.sign < 0) i -= distance;
     }
     i &= kColumns - 1;
@@ -151,16 +183,14 @@ __global__ void __launch_bounds__(B::kThreads, (Tiles > 3 ? 512 : 768) / B::kThr
     }
   }
 
+  __syncthreads();
+  Tile& tile = reinterpret_cast<Tile*>(bands)[threadIdx.x / 32];
 #pragma unroll
-  for (int i = 0; i < B::kRows * 8; ++i) {
-    const int r = i / 8, half = i / 4 % 2, k = i % 4;
-    const int c = c0 + g + k / 2 * 8;
-    const int y = y0 + r * s.stride2, x = x0 + (8 * half + 2 * t + k % 2) * s.stride2;
-    if (y >= s.H || x >= s.W || c >= s.C) continue;
-    float sum = sums[r][half][k];
-    if (sum != sum) sum = plain_gradient(s, side, grad_out, n, c, y, x);
-    side.grad.data[n * side.grad.n + c * side.grad.c + y * side.grad.y + x * side.grad.x] =
-        sum * s.scale;
+  for (int r = 0; r < B::kRows; ++r) {
+    __syncwarp();
+    for (int k = 0; k < 8; ++k) tile[g + k / 2 % 2 * 8][k / 4 * 8 + 2 * t + k % 2] = sums[r][k / 4][k % 4];
+    __syncwarp();
+    if (y0 + r * s.stride2 < s.H) store_row(s, side, grad_out, tile, n, c0, y0 + r * s.stride2, x0);
   }
 }
 

@@ -36,6 +36,7 @@ struct Geometry {
   int start;   // the first input pixel that has an output
   int phases;
   float scale;
+  Divisor by_D, by_stride1;
 
   Geometry(const Params& op)
       : N(op.N),
@@ -50,18 +51,12 @@ struct Geometry {
         origin(op.max_displacement - op.pad_size),
         start((origin % stride1 + stride1) % stride1),
         phases(op.stride2 / op.stride1),
-        scale(1.0f / op.C) {}
+        scale(1.0f / op.C),
+        by_D(op.D),
+        by_stride1(op.stride1) {}
 
   __device__ int shift(int u) const { return (u - D / 2) * stride2; }
 };
-
-// data[offset] in one instruction. The compiler would rather add up the parts of both in 64 bits.
-template <class T>
-__device__ T load(const T* data, int offset) {
-  asm("mov.b64 %0, %1;" : "=l"(data) : "l"(data));
-  asm("mov.b32 %0, %1;" : "=r"(offset) : "r"(offset));
-  return __ldg(data + offset);
-}
 
 __device__ inline bool within(int i, int size) { return unsigned(i) < unsigned(size); }
 

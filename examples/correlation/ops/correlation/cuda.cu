@@ -44,11 +44,11 @@ template <class T>
   requires(sizeof(T) <= 4)
 bool fast_backward(const Backward<T>& op) {
   return with_tiles(op, op.input1, op.input2, op.grad_out, [&](auto tiles) {
-    for (const auto& grad : std::array{op.grad_input1, op.grad_input2}) {
-      // Pixels between the strides get no gradient, and no warp.
-      if (grad && op.stride1 > 1) cudaMemsetAsync(grad.data, 0, grad.numel() * sizeof(T), stream());
-    }
     const Geometry s(op);
+    for (const auto& grad : std::array{op.grad_input1, op.grad_input2}) {
+      // No warp takes the pixels before the first that has an output.
+      if (grad && s.start > 0) cudaMemsetAsync(grad.data, 0, grad.numel() * sizeof(T), stream());
+    }
     const std::array sides{Side<T>{op.grad_input1, op.input2, 1},
                            Side<T>{op.grad_input2, op.input1, -1}};
     using B = Block<decltype(tiles)::value>;
@@ -56,7 +56,7 @@ bool fast_backward(const Backward<T>& op) {
     const Index columns = cdiv(op.W, op.stride2 * kColumns), rows = cdiv(op.H, op.stride2 * B::kRows);
     const unsigned blocks = op.N * rows * columns * channels * s.phases * s.phases;
     launch(backward_kernel<T, decltype(tiles)::value>, Blocks{{blocks, 2}, B::kThreads}, s,
-           Tasks{s.phases, channels, columns, rows}, op.D, sides, op.grad_out);
+           Tasks{s.phases, channels, columns, rows}, sides, op.grad_out);
   });
 }
 

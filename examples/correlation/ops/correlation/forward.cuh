@@ -36,12 +36,15 @@ __global__ void __launch_bounds__(32 * kWarps, 4)
   const auto column = [&](int i) { return clamp(x0 + i * s.stride2, 0, s.W - 1); };
   const T* row = first.data + n * first.n + y * first.y;
   const int own[] = {column(g) * first.x, column(g + 8) * first.x};
-  int other_rows[kRows], others[kRows][Tiles];
+  int others[Tiles];
   bool row_inside[kRows];
+  const T* other_rows[kRows];
+  for (int j = 0; j < Tiles; ++j) {
+    others[j] = column(8 * j + g - s.D / 2) * second.x;
+  }
   for (int r = 0; r < kRows; ++r) {
     row_inside[r] = v0 + r < s.D && within(y, s.H) && within(y + s.shift(v0 + r), s.H);
-    other_rows[r] = n * second.n + clamp(y + s.shift(v0 + r), 0, s.H - 1) * second.y;
-    for (int j = 0; j < Tiles; ++j) others[r][j] = other_rows[r] + column(8 * j + g - s.D / 2) * second.x;
+    other_rows[r] = second.data + n * second.n + clamp(y + s.shift(v0 + r), 0, s.H - 1) * second.y;
   }
 
   float sums[kRows][Tiles][4] = {};
@@ -50,13 +53,13 @@ __global__ void __launch_bounds__(32 * kWarps, 4)
     const int c[] = {min(c0 + t, s.C - 1), min(c0 + t + 4, s.C - 1)};
     Fragment<T, 4> a;
     for (int i = 0; i < 4; ++i) {
-      const float value = load(row + c[i / 2] * first.c, own[i % 2]);
+      const float value = row[own[i % 2] + c[i / 2] * first.c];
       a.set(i, c0 + t + i / 2 * 4 < s.C ? value : 0);
     }
     T loaded[kRows][Tiles][2];
     for (int r = 0; r < kRows; ++r) {
       for (int j = 0; j < Tiles; ++j) {
-        for (int i = 0; i < 2; ++i) loaded[r][j][i] = load(second.data + c[i] * second.c, others[r][j]);
+        for (int i = 0; i < 2; ++i) loaded[r][j][i] = other_rows[r][others[j] + c[i] * second.c];
       }
     }
     for (int r = 0; r < kRows; ++r) {
@@ -80,15 +83,15 @@ __global__ void __launch_bounds__(32 * kWarps, 4)
       }
     }
     __syncwarp();
-    const int target = n * out.n + (v0 + r) * s.D * out.c + p * out.y + q0 * out.x;
+    T* target = out.data + n * out.n + (v0 + r) * s.D * out.c + p * out.y + q0 * out.x;
     const auto store = [&](int u, int i) {
       if (q0 + i * s.phases >= s.Q) return;
       const int x = x0 + i * s.stride2, other_x = x + s.shift(u);
       float sum = row_inside[r] && within(x, s.W) && within(other_x, s.W) ? band[u][i] : 0;
       if (sum != sum)
-        sum = plain_dot(row + x * first.x, first.c, second.data + other_rows[r] + other_x * second.x, second.c,
+        sum = plain_dot(row + x * first.x, first.c, other_rows[r] + other_x * second.x, second.c,
                         s.C);
-      out.data[target + u * out.c + i * s.phases * out.x] = sum * s.scale;
+      target[u * out.c + i * s.phases * out.x] = sum * s.scale;
     };
     if (out.c == 1) {
       constexpr int width = Tiles * 8 - kColumns + 1;

@@ -103,23 +103,39 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
   assert_in_range(kernel.in_range);
 }
 
+constexpr int kFinished = 4;  // elements for each thread
+
+// result = the sum of `copies` arrays.
 template <class S>
-__global__ void round_sums(const float* __restrict__ sums, S* __restrict__ result, Index count) {
+__global__ void finish_sums(const float* __restrict__ sums, unsigned copies, S* __restrict__ result,
+                            Index count) {
   // Several loads are in flight for each thread, which it takes to reach the memory's speed.
-  const Index first = Index{blockIdx.x} * kBlockThreads * 8 + threadIdx.x;
-  float values[8];
+  const Index first = Index{blockIdx.x} * kBlockThreads * kFinished + threadIdx.x;
+  float values[kFinished] = {};
+#pragma unroll 8
+  for (unsigned copy = 0; copy < copies; ++copy, sums += count) {
+    OP_UNROLL
+    for (int i = 0; i < kFinished; ++i)
+      values[i] += sums[std::min(first + i * kBlockThreads, count - 1)];
+  }
   OP_UNROLL
-  for (int i = 0; i < 8; ++i) values[i] = sums[std::min(first + i * kBlockThreads, count - 1)];
-  OP_UNROLL
-  for (int i = 0; i < 8; ++i) {
+  for (int i = 0; i < kFinished; ++i) {
     if (first + i * kBlockThreads < count) result[first + i * kBlockThreads] = S(values[i]);
   }
+}
+
+// Atomics on one address take turns, so a small result that very many elements add to has copies.
+inline unsigned count_copies(Index elements, Index numel) {
+  constexpr Index kMaxCopies = 32, kMaxFloats = 1 << 18, kElementsEach = 1 << 14;
+  const Index copies = std::min({kMaxCopies, kMaxFloats / numel, elements / kElementsEach});
+  return copies < 4 ? 0 : std::bit_floor(static_cast<unsigned>(copies));
 }
 
 // Whether neighbouring threads, or a thread's own elements, are likely to add to the same place.
 template <class Glue>
 bool is_crowded(const Launch& launch, const auto& domain, Summed summed) {
   const Axes axes = Glue::kAxes[summed.tensor];
+  if (axes.has_all) return false;
   const Index sharing = domain.count / launch.buffers[summed.slot].numel();
   if (axes.summed >= 0) return sharing >= kWarp;  // otherwise its chunks serve it better
   return sharing >= 4 || (domain.channels_inner && !axes.has_channels);
@@ -146,26 +162,30 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
   for (int slot = 0; slot < K::kSlots; ++slot)
     tensors.slots[slot].extent = static_cast<unsigned>(extent_of(launch.buffers[slot]));
   for (const Summed sum : summed) {
-    tensors.slots[sum.slot].data = zeroed_sums<F>(launch.buffers[sum.slot], launch);
-    if (!is_crowded<Glue>(launch, domain, sum)) continue;
+    const Buffer& result = launch.buffers[sum.slot];
+    auto& slot = tensors.slots[sum.slot];
+    const bool crowded = is_crowded<Glue>(launch, domain, sum);
+    slot.copies = K::kTuned && crowded ? count_copies(domain.count, result.numel()) : 0;
+    slot.data =
+        slot.copies ? scratch<F>(slot.copies, result.numel()).data : zeroed_sums<F>(result, launch);
+    if (!crowded) continue;
     // A tensor that varies along the inner lanes can only be the same for several pixels.
     const Axes axes = Glue::kAxes[sum.tensor];
     const bool varies = K::kChunked ? axes.summed >= 0 : axes.has_channels;
-    tensors.slots[sum.slot].crowd =
-        varies || grid.inner_lanes == 0 ? 31 - grid.inner_lanes : grid.inner_lanes;
+    slot.crowd = varies || grid.inner_lanes == 0 ? 31 - grid.inner_lanes : grid.inner_lanes;
   }
   opsmith::launch(walk_kernel<Glue, K, I, Rank>, Blocks{grid.blocks, kBlockThreads}, tensors,
                   params, grid);
 
   for (const Summed sum : summed) {
     const Buffer& result = launch.buffers[sum.slot];
-    with_storage<F>(result.dtype, [&]<class S>(S) {
-      if constexpr (sizeof(S) == 2) {
-        const auto blocks = static_cast<unsigned>(cdiv(result.numel(), 8 * kBlockThreads));
-        opsmith::launch(round_sums<S>, Blocks{blocks, kBlockThreads},
-                        static_cast<const float*>(tensors.slots[sum.slot].data),
-                        static_cast<S*>(result.data), result.numel());
-      }
+    const auto& slot = tensors.slots[sum.slot];
+    if (slot.data == result.data) continue;
+    with_storage<float>(result.dtype, [&]<class S>(S) {
+      const auto blocks = static_cast<unsigned>(cdiv(result.numel(), kFinished * kBlockThreads));
+      opsmith::launch(finish_sums<S>, Blocks{blocks, kBlockThreads},
+                      static_cast<const float*>(slot.data), std::max(slot.copies, 1u),
+                      static_cast<S*>(result.data), result.numel());
     });
   }
 }

@@ -22,6 +22,7 @@ struct Strided {
   bool present;
   int crowd;        // see add_if()
   unsigned extent;  // of its offsets, where those have 32 bits
+  unsigned copies;  // of a crowded sum, among which the blocks choose: a power of two, or 0
 };
 
 // Reads each dtype at run time, and takes any number of elements.
@@ -134,7 +135,12 @@ class Memory : public PassSlots<Glue, P, F> {
   template <int T>
   OP_FN Sums<F> sums() const {
     const Strided<kRank>& result = slots[Of<T>::kResult];
-    return {static_cast<F*>(result.data), kMayCrowd<T> ? result.crowd : 0, step<T>(Of<T>::kResult)};
+    F* data = static_cast<F*>(result.data);
+#if defined(__CUDA_ARCH__)
+    if (kTuned && kMayCrowd<T> && result.copies)
+      data += (blockIdx.x & (result.copies - 1)) * result.extent;
+#endif
+    return {data, kMayCrowd<T> ? result.crowd : 0, step<T>(Of<T>::kResult)};
   }
 
   // Where the terms for an element of T's result go.

@@ -218,8 +218,8 @@ OP_FN bool isfinite(X x) {
 // Activations, in forms that stay finite far from zero
 OPSMITH_UNARY(sigmoid, inverse(1 + exp(-x)), (1 - y) * y)
 OPSMITH_UNARY(softplus, relu(x) + log1p(exp(-abs(x))), sigmoid(x))
-OPSMITH_UNARY(gelu, 0.5 * x * erfc(-kSqrtHalf * x),
-              0.5 * (erfc(-kSqrtHalf * x) + kSqrtHalf * kTwoOverSqrtPi * x * exp(-0.5 * x * x)))
+OPSMITH_UNARY(gelu, 0.5 * x * (1 + erf(kSqrtHalf * x)),
+              0.5 * (1 + erf(kSqrtHalf * x) + kSqrtHalf * kTwoOverSqrtPi * x * exp(-0.5 * x * x)))
 OPSMITH_BINARY(logaddexp, isinf(a) & (a == b) ? a : maximum(a, b) + log1p(exp(-abs(a - b))),
                sigmoid(a - b), sigmoid(b - a))
 

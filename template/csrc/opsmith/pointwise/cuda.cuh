@@ -29,14 +29,15 @@ __device__ __forceinline__ void run_packs(Packs<K, V>& packs, const PlaceOf& pla
       using L = typename K::template LaneOf<slot>;
       L& value = pack_of<slot>(packs).values[i];
       const L computed = kernel.cells[slot].template as<L>();
-      const bool counted = repeats && i < V - 1 && place_of(Slot<slot>{}).track.is(Access::summed);
+      const bool counted =
+          repeats && i < V - 1 && place_of(Slot<slot>{}).track.access == Access::summed;
       value = !K::kGradients ? computed : i < count && !counted ? value + computed : value;
     });
   }
   static_for<K::kWrites>([&](auto result) {
     constexpr int slot = K::kReads + result;
     const auto place = place_of(Slot<slot>{});
-    if (place.track.is(Access::none, Access::summed)) return;
+    if (place.track.access == Access::none || place.track.access == Access::summed) return;
     pack_of<slot>(packs).store(place);
     pack_of<slot>(packs) = {};
   });
@@ -164,7 +165,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     static_for<K::kWrites>([&](auto result) {
       constexpr int slot = K::kReads + result;
       const Track<I>& track = tracks[slot];
-      if (!track.is(Access::summed)) return;
+      if (track.access != Access::summed) return;
       const Index part = split * track.numel * (track.dtype == DType::float64 ? 8 : 4);
       sum_over_block(pack_of<slot>(packs).as_vector(),
                      track.origin + Index(offsets[slot]) * track.unit + part,
@@ -213,7 +214,7 @@ void try_regular(std::optional<Sweep>& sweep, const Launch& launch,
       return;
   }
   Sweep body = *sweep;
-  std::optional<Sweep> tail = cut_tail(body, V);
+  std::optional<Sweep> tail = cut_tail(body, V, kReadsUnaligned<K, V>);
   if (!is_regular(body, V)) return;
   launch_walk<K, V, Regular<D>>(body, launch, params);
   sweep = std::move(tail);

@@ -1,7 +1,6 @@
 // A GPU thread's V elements of one tensor, and their loads and stores.
 #pragma once
 
-#include <algorithm>
 #include <cstring>
 
 #include "opsmith/dtypes.h"
@@ -22,16 +21,15 @@ struct Place {
   DType dtype;
   int count;
 
-  // T is the element or the vector, as the track's access says, so it tells the track's unit.
   template <class T>
   __device__ T* at(int element = 0) const {
     const I units = offset + element * track.pack_stride;
-    constexpr std::size_t unit = sizeof(I) == 8 ? 1 : std::min<std::size_t>(16, sizeof(T));
-    return reinterpret_cast<T*>(track.origin + units * unit);
+    return reinterpret_cast<T*>(track.origin +
+                                (sizeof(I) == 8 ? units : std::uint64_t{units} * track.unit));
   }
 };
 
-template <class Lane, int V>
+template <class Lane, int V, bool Unaligned>
 struct Pack {
   using Bits = std::conditional_t<sizeof(Lane) == 8, std::uint64_t, std::uint32_t>;
 
@@ -100,18 +98,18 @@ struct Pack {
 
  private:
   static __device__ bool is_vector(const auto& place) {
-    return V > 1 && place.track.is(Access::vector) && place.count == V;
+    return V > 1 && place.track.access == Access::vector && place.count == V;
   }
 
   template <class T>
   static __device__ bool is_unaligned(const auto& place) {
-    return V == 8 && sizeof(T) == 2 && place.track.is(Access::unaligned);
+    return Unaligned && sizeof(T) == 2 && place.track.access == Access::unaligned;
   }
 
   // The pack that starts at `address`, out of the two vectors around it.
   __device__ __forceinline__ Vector<Bits, V> realigned([[maybe_unused]] unsigned address) const {
     Vector<Bits, V> moved{};
-    if constexpr (V == 8 && sizeof(Bits) == 4) {
+    if constexpr (Unaligned && sizeof(Bits) == 4) {
       auto& out = moved.values;
       OP_UNROLL
       for (int i = 0; i < 6; ++i) out[i] = address & 8 ? words[i + 2] : words[i];
@@ -124,7 +122,7 @@ struct Pack {
   }
 
   static __device__ bool is_uniform(const auto& place) {
-    return place.track.is(Access::none, Access::repeated);
+    return place.track.access == Access::none || place.track.access == Access::repeated;
   }
 
   template <class T>
@@ -148,7 +146,7 @@ struct Pack {
       OP_UNROLL
       for (int i = 0; i < V / 2; ++i) words[i] = low.values[i], words[V / 2 + i] = high.values[i];
     } else if (is_uniform(place)) {
-      words[0] = place.track.is(Access::none) ? 0 : *place.template at<T>();
+      words[0] = place.track.access == Access::none ? 0 : *place.template at<T>();
     } else {
       OP_UNROLL
       for (int i = 0; i < V; ++i) words[i] = *place.template at<T>(i < place.count ? i : 0);
@@ -156,10 +154,14 @@ struct Pack {
   }
 };
 
+// A backward kernel has no registers to spare for it.
+template <class K, int V>
+constexpr bool kReadsUnaligned = V == 8 && !K::kGradients;
+
 // A pack for each slot of a kernel, from `S` on.
 template <class K, int V, int S = 0>
 struct Packs : Packs<K, V, S + 1> {
-  Pack<typename K::template LaneOf<S>, V> pack{};
+  Pack<typename K::template LaneOf<S>, V, kReadsUnaligned<K, V>> pack{};
 };
 template <class K, int V, int S>
   requires(S == K::kSlots)

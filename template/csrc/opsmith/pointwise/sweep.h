@@ -17,9 +17,8 @@ struct Operand {
 struct Sweep {
   int rank = 0;
   Index sizes[kMaxRank];
-  unsigned reduced = 0;  // a bit for each dimension that the summed operands are summed over
-  bool has_tail =
-      false;  // another sweep goes on where this one's packs end, so reads may overshoot
+  unsigned reduced = 0;   // a bit for each dimension that the summed operands are summed over
+  bool has_tail = false;  // elements follow the last pack, so an unaligned read may overshoot
   int reads = 0;
   std::vector<Operand> operands;
 

@@ -153,11 +153,12 @@ bool is_regular(const Sweep& sweep, int pack_size) {
          std::all_of(sweep.operands.begin(), sweep.operands.end(), in_reach);
 }
 
-std::optional<Sweep> cut_tail(Sweep& sweep, int pack_size) {
+std::optional<Sweep> cut_tail(Sweep& sweep, int pack_size, bool reads_unaligned) {
   const Packing packing = choose_packing(sweep, pack_size);
   const int dim = packing.dim;
-  if (!packing.adjacent || sweep.reduced || sweep.sizes[dim] % pack_size == 0 ||
-      sweep.sizes[dim] < 64 * pack_size || numel(sweep.sizes) < 16 * kThreadsToFill) {
+  if (!packing.adjacent || (packing.across && !reads_unaligned) || sweep.reduced ||
+      sweep.sizes[dim] % pack_size == 0 || sweep.sizes[dim] < 64 * pack_size ||
+      numel(sweep.sizes) < 16 * kThreadsToFill) {
     return {};
   }
   const Index kept = (sweep.sizes[dim] - pack_size) / (2 * pack_size) * (2 * pack_size);
@@ -171,7 +172,7 @@ std::optional<Sweep> cut_tail(Sweep& sweep, int pack_size) {
   for (Operand& operand : tail.operands) operand.data += kept * operand.strides[dim];
   resize(tail, sweep.sizes[dim] - kept);
   resize(sweep, kept);
-  sweep.has_tail = true;
+  sweep.has_tail = reads_unaligned;
   return tail;
 }
 

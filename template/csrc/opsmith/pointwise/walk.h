@@ -17,7 +17,7 @@ constexpr int kBlockThreads = 256;
 constexpr int kMaxAxes = kMaxRank + 1;  // one dimension may be split in two
 
 // `unaligned` is a run of 16-bit values that is cut out of the two aligned vectors around it.
-enum class Access { none = 1, vector = 2, unaligned = 4, repeated = 8, strided = 16, summed = 32 };
+enum class Access { none, vector, unaligned, repeated, strided, summed };
 
 // What a thread tracks: its offset in an operand, or its own position along a dimension.
 template <class I>
@@ -30,11 +30,6 @@ struct Track {
   I strides[kMaxAxes];
   DType dtype;
   Access access;
-
-  // Tests bits, because comparisons would be compiled into a slower table of jumps.
-  OP_FN bool is(auto... any) const {
-    return static_cast<int>(access) & (static_cast<int>(any) | ...);
-  }
 };
 
 template <class I>
@@ -75,7 +70,7 @@ struct PartialSum {
 bool is_regular(const Sweep& sweep, int pack_size);
 
 // Cuts the end off a large sweep's packs, where that lets the rest use vectors.
-std::optional<Sweep> cut_tail(Sweep& sweep, int pack_size);
+std::optional<Sweep> cut_tail(Sweep& sweep, int pack_size, bool reads_unaligned);
 
 // I is std::uint32_t for a regular sweep, and std::uint64_t for any.
 template <class I>
