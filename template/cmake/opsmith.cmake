@@ -48,6 +48,9 @@ string(REGEX REPLACE "[-/]DNDEBUG" "" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLA
 
 # Bindings are compiled once, for both libraries.
 add_library(cpu MODULE csrc/ops/library.cpp)
+# A kernel's lambdas look huge until they are inlined, and run several times slower if they are not.
+target_compile_options(cpu PRIVATE
+  "$<$<CXX_COMPILER_ID:GNU>:--param=max-inline-insns-single=2000;--param=large-stack-frame=8192>")
 set(libraries cpu)
 if(OPSMITH_WITH_CUDA)
   add_library(cuda MODULE csrc/ops/library.cpp)

@@ -24,18 +24,25 @@ void run_range(const typename K::Tensors& shared_tensors,
   if constexpr (Rank > 2) {
     std::rotate(order.begin() + !domain.channels_inner, order.end() - 2, order.end() - 1);
   }
-  std::array<Index, Rank> at;
-  Index rest = begin;
-  for (int dim : order) {
-    at[dim] = rest % domain.sizes[dim];
-    rest /= domain.sizes[dim];
-  }
-  for (Index i = begin; i < end; ++i) {
-    run_element<Glue>(K(tensors), params, at);
+  // Each run goes along the innermost dimension. Its coordinates are indexed only by constants,
+  // which keeps them in registers.
+  for (Index i = begin; i < end;) {
+    std::array<Index, Rank> start, step{};
+    Index rest = i, length = 1;
     for (int dim : order) {
-      if (++at[dim] < domain.sizes[dim]) break;
-      at[dim] = 0;
+      start[dim] = rest % domain.sizes[dim];
+      rest /= domain.sizes[dim];
     }
+    if constexpr (Rank > 0) {
+      step[order[0]] = 1;
+      length = std::min(end - i, domain.sizes[order[0]] - start[order[0]]);
+    }
+    for (Index k = 0; k < length; ++k) {
+      std::array<Index, Rank> at;
+      static_for<Rank>([&](auto dim) { at[dim] = start[dim] + k * step[dim]; });
+      run_element<Glue>(K(tensors), params, at);
+    }
+    i += length;
   }
 }
 
