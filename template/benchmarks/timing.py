@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping
 import torch
 
 ROUNDS = 15
+FEWEST_ROUNDS = 3
+PATIENCE = 10  # seconds, after which the fewest will do
 os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or the profiler logs each start and stop
 
 
@@ -38,13 +40,13 @@ def _gpu_timer(function: Callable[[], object]) -> Callable[[], float]:
 
 def _cpu_timer(function: Callable[[], object]) -> Callable[[], float]:
     def timer() -> float:
+        function()  # so that the caches and the allocator are as they would be in a loop
         calls, start = 0, time.perf_counter()
         while (elapsed := time.perf_counter() - start) < 0.02:
             function()
             calls += 1
         return elapsed * 1e3 / calls
 
-    function()
     return timer
 
 
@@ -52,7 +54,10 @@ def median_times(functions: Mapping[str, Callable[[], object]], device: str) -> 
     """The functions take turns, so that a drift in the machine's speed touches all alike."""
     make_timer = _gpu_timer if device == "cuda" else _cpu_timer
     timers = {name: make_timer(function) for name, function in functions.items()}
-    rounds = [{name: timer() for name, timer in timers.items()} for _ in range(ROUNDS)]
+    rounds: list[dict[str, float]] = []
+    deadline = time.perf_counter() + PATIENCE
+    while len(rounds) < (ROUNDS if time.perf_counter() < deadline else FEWEST_ROUNDS):
+        rounds.append({name: timer() for name, timer in timers.items()})
     return {name: statistics.median(times[name] for times in rounds) for name in timers}
 
 
