@@ -174,6 +174,23 @@ def test_a_mistake_gets_a_short_error_that_says_what_to_write(template, tmp_path
         assert output.count("error:") <= 2 and len(output.splitlines()) < 50, output
 
 
+@pytest.mark.builds
+def test_a_counter_inside_sum_over_is_caught_without_a_gpu(template, tmp_path):
+    answers = {"op_name": "f", "pattern": "gather", "sum_over": "C", "dtypes": "float32"}
+    repo = render(template, tmp_path, {**answers, "tensors": {"x0": "[N, C]", "out": "[N]"}})
+    (repo / "ops/f/reference.py").write_text("def reference(x0):\n    return x0[:, 1:].sum(1)\n")
+    (repo / "ops/f/kernel.h").write_text("""#include "arguments.h"
+        namespace OP_NAMESPACE {
+        OP_FN void forward(auto& op, Index n) {
+          Index seen = 0;
+          op.sum_over([&](Index c) { if (seen++ > 0) op.out += op.x0(n, c); });
+        }
+        }""")
+    build(repo, OPSMITH_CUDA="0")
+    with pytest.raises(AssertionError, match="out is wrong in"):
+        run(sys.executable, "-m", "pytest", "-x", "-k", "values", cwd=repo, PYTHONPATH="site")
+
+
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
 def test_correlations_fast_path_keeps_an_infinity_in_its_band(package, cuda, monkeypatch, dtype):
     a, b = torch.rand(2, 1, 5, 6, 40, device=cuda, dtype=dtype) + 1

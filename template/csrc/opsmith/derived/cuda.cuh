@@ -9,6 +9,8 @@ namespace opsmith::detail::derived {
 // Where a window slides along a warp from one channel to the next, as a correlation's does, each
 // lane next adds to the elements that a neighbour has just added to. So their chunks move too.
 struct Slide {
+  static constexpr int kMostMisses = 12;  // more than a warp's ends and a row's can explain
+
   int lanes = 0;
   int before = kNowhere;  // this lane's offset after the last element
   int expected = kNowhere;
@@ -18,7 +20,7 @@ struct Slide {
   __device__ __forceinline__ void follow(Chunk<F>& chunk) {
     const int now = chunk.used ? chunk.first : kNowhere;
     const unsigned misses = __ballot_sync(~0u, now != expected);
-    if (__popc(misses) > 12) {
+    if (__popc(misses) > kMostMisses) {
       // A lane in the middle of those that missed looks for where its elements were.
       const int scout = (__ffs(misses) + 30 - __clz(misses)) / 2;
       const int sought = __shfl_sync(~0u, now, scout);

@@ -31,7 +31,15 @@ class SumLoop {
   // addresses survive compilation.
   OP_FN void run(Index count, const auto& body, const auto& scouted) {
     if (!Chunked || running_) {
-      for (Index i = 0; i < count; ++i) body(i);
+      // The GPU repeats turns, so the CPU does too: a body that cannot bear it fails the tests
+      // here.
+      const bool scouting = scouting_;
+      for (Index i = !kGpu && count > 0 ? -1 : 0; i < count; ++i) {
+        const bool repeated = !kGpu && i < 0;
+        scouting_ = scouting || repeated;
+        body(repeated ? 0 : i);
+      }
+      scouting_ = scouting;
     } else if constexpr (Chunked) {
       running_ = true;
       const int spacing = std::max(share.chunks, 1);
@@ -46,7 +54,7 @@ class SumLoop {
   }
 
   // Every share runs the code around the loop too, but only the first adds its terms.
-  OP_FN bool adds_terms() const { return !Chunked || (running_ ? !scouting_ : share.first == 0); }
+  OP_FN bool adds_terms() const { return !scouting_ && (!Chunked || running_ || share.first == 0); }
   OP_FN bool is_scouting() const { return scouting_; }
 
   // The turn in progress if dimension Dim is indexed by it, or else -1.
