@@ -6,7 +6,10 @@ import torch
 pytest.register_assert_rewrite("harness")
 
 from harness.compare import Mismatch  # noqa: E402
-from harness.subject import load_subject  # noqa: E402
+from harness.subject import ROOT, load_subject  # noqa: E402
+
+# torch.compile's cache on disk does not notice that an op's declaration has changed.
+torch.compiler.config.cache_key_tag = (ROOT / "tools/rendered.json").read_text()
 
 
 def pytest_addoption(parser):

@@ -94,7 +94,7 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
     for (I channel = first + thread_along(grid.channel); channel < end;
          channel += grid.channel.threads) {
       run(channel);
-      if (!K::kTuned) break;  // it has no registers to spare, so it walks one step
+      if (!K::kWalks) break;
     }
   }
   each_sum([&](auto tensor) {

@@ -61,7 +61,7 @@ Grid<I, Rank> plan_grid(const Domain<Rank>& domain, Index chunks, bool adds) {
   const Index chunk_blocks = slides ? cdiv(std::max<Index>(chunks, 1), chunk_threads) : 1;
 
   // As long a walk as leaves enough threads to fill a large GPU.
-  const Index most = !K::kTuned ? 1 : slides ? 64 : K::kChunked ? 4 : 8;
+  const Index most = !K::kWalks ? 1 : slides ? 64 : K::kChunked ? 4 : 8;
   const Index longest =
       std::clamp<Index>(domain.count * chunk_threads * chunk_blocks / kThreadsToFill, 1, most);
   const Index channel_blocks = cdiv(channels, channel_threads * longest);

@@ -11,7 +11,11 @@ namespace opsmith::detail::derived {
 struct Axes {
   bool has_channels;  // it has the size of dimension 1 of `over`
   bool has_all;       // it has every size of `over`, so few elements add to each of its own
+  bool has_others;    // it has sizes that `over` lacks
   int summed = -1;    // its dimension of the size `sum_over`
+
+  // Whether the kernel is likely to have a loop of its own over it.
+  constexpr bool is_looped() const { return has_others && !has_channels && summed < 0; }
 };
 
 template <int Rank>
@@ -57,6 +61,11 @@ class Memory : public PassSlots<Glue, P, F> {
     return rank;
   }();
 
+  // Whether a thread takes several channels. Beside a loop of the user's, that only costs
+  // registers.
+  static constexpr bool kWalks =
+      kChunked || (kTuned && std::ranges::none_of(Glue::kAxes, &Axes::is_looped));
+
   // Whether tensor T is added to, and then through which registers.
   template <int T>
   static constexpr bool kAdded =
@@ -67,9 +76,12 @@ class Memory : public PassSlots<Glue, P, F> {
   static constexpr bool kInChunks = kGradients && kSummed<T> >= 0;
   template <int T>
   static constexpr bool kMayCrowd = Variant::kCrowds && !Glue::kAxes[T].has_all;
+  // A loop of the user's steps a 64-bit address more cheaply than it rebuilds one from an offset.
+  template <int T>
+  static constexpr bool kNarrow = kTuned && !Glue::kAxes[T].is_looped();
   // Whether a thread is likely to meet the same elements of T in each channel.
   template <int T>
-  static constexpr bool kRevisited = kTuned && kSummed<T> < 0 && !Glue::kAxes[T].has_channels;
+  static constexpr bool kRevisited = kNarrow<T> && kSummed<T> < 0 && !Glue::kAxes[T].has_channels;
   template <int T>
   static constexpr bool kInRecent = kRevisited<T> && kMayCrowd<T>;
 
@@ -146,7 +158,7 @@ class Memory : public PassSlots<Glue, P, F> {
   // Where the terms for an element of T's result go.
   template <int T>
   OP_FN Sink sink(auto... index) const {
-    if constexpr (kTuned) {
+    if constexpr (kNarrow<T>) {
       const int first = offset<T>(Of<T>::kResult, index...);
       const int turn = loop.template turn_at<kSummed<T>>(index...);
       Chunk<F>* chunk = nullptr;
@@ -156,14 +168,16 @@ class Memory : public PassSlots<Glue, P, F> {
       }
       return {sums<T>(), first, std::max(turn, 0), chunk,
               kInRecent<T> ? &registers_->recent[T] : nullptr};
+    } else if constexpr (kTuned) {
+      Sums<F> element = sums<T>();
+      element.data += offset<T>(Of<T>::kResult, index...);
+      return {element, 0, 0, nullptr, nullptr};
     } else {
       return {address<F, T>(Of<T>::kResult, index...), sums<T>().crowd};
     }
   }
 
  private:
-  using Offset = std::conditional_t<kTuned, int, Index>;
-
   Registers* registers_;
   // Each input's first element in a scouting turn, whose gradient the registers will hold.
   mutable bool found_[kInputs] = {};
@@ -182,7 +196,8 @@ class Memory : public PassSlots<Glue, P, F> {
   // For an index that follows a turn, this is the offset as of turn 0, which all turns share.
   // It is found unsigned, because a padded index may be anything. Such an offset is never used.
   template <int T>
-  OP_FN Offset offset(int slot, auto... index) const {
+  OP_FN auto offset(int slot, auto... index) const {
+    using Offset = std::conditional_t<kNarrow<T>, int, Index>;
     const auto dot_strides = [&](auto... index) {
       using Unsigned = std::make_unsigned_t<Offset>;
       Unsigned total = 0;
