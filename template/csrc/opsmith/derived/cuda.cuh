@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
   const int chunk_block = K::kChunked ? take_remainder(block, grid.chunk.blocks) : 0;
   I pixel = (I{block} * grid.pixel.blocks.divisor + in_plane) * grid.pixel.threads +
             thread_along(grid.pixel);
-  // Idle threads stay, for the sums over a warp.
+  // Idle threads stay where chunks slide along the warp.
   const I channels = pixel < grid.pixels ? grid.channels : 0;
   std::array<Index, Rank> at;
   OP_UNROLL
@@ -91,11 +91,11 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
     }
   } else {
     const I end = std::min<I>(channels, first + grid.channel.threads * grid.steps);
-    for (I channel = first + thread_along(grid.channel); channel < end;
-         channel += grid.channel.threads) {
+    I channel = first + thread_along(grid.channel);
+    if (channel >= end) return;
+    do {
       run(channel);
-      if (!K::kWalks) break;
-    }
+    } while (K::kWalks && (channel += grid.channel.threads) < end);
   }
   each_sum([&](auto tensor) {
     const auto sums = kernel.template sums<tensor>();
