@@ -1,4 +1,4 @@
-_min_copier_version: "9.19"
+_min_copier_version: "9.19.1"
 _subdirectory: template
 _envops:
   keep_trailing_newline: true
@@ -11,6 +11,8 @@ _skip_if_exists:
   - /answers.yml
   - /ops/**
   - /src/*/__init__.py
+  # A README that was there before the first rendering.
+  - '{{ "/README.md" if is_new }}'
 
 _exclude:
   - __pycache__
@@ -21,35 +23,14 @@ _exclude:
     /ops/**
     /src/*/__init__.py
     {% endif %}
-  # A repo gets only the parts of the runtime that its ops use.
-  - |
-    {% set patterns = ops | map(attribute="pattern") | unique | list %}
-    {% if "pointwise" not in patterns %}
-    /csrc/opsmith/pointwise
-    /src/*/_runtime/pointwise.py
-    /tests/harness/pointwise_cases.py
-    {% endif %}
-    {% if "gather" not in patterns and "scatter" not in patterns %}
-    /csrc/opsmith/derived
-    {% endif %}
-    {% if "custom" not in patterns %}
-    /src/*/_runtime/custom.py
-    {% endif %}
-    {% if patterns == ["custom"] %}
-    /csrc/opsmith/math
-    /src/*/_runtime/derived.py
-    {% elif patterns == ["pointwise"] %}
-    /csrc/opsmith/custom
-    /csrc/opsmith/shaped
-    /src/*/_runtime/shaped.py
-    /tests/harness/shaped_cases.py
-    {% endif %}
-    {% if not ops | selectattr("kernel", "==", "contiguous") | list %}
-    /csrc/opsmith/cuda/transpose.cu
-    {% endif %}
-    {% if not ops | selectattr("aten") | list %}
-    /csrc/opsmith/custom/aten.h
-    {% endif %}
+  # The same keeps what earlier releases rendered and this one does not, since it may have been
+  # edited. The next `make` sorts those files out: tools/migrate.py lists them too.
+  - /benchmarks
+  - /cmake
+  - /csrc
+  - /src/*/_runtime
+  - /tests/harness
+  - /tools
 
 _message_after_copy: |
 
@@ -62,7 +43,10 @@ _message_after_copy: |
 
 _message_after_update: |
 
-  The glue is up to date, and your files are as they were. Run `make test`.
+  The glue is up to date. answers.yml, ops/ and your package's __init__.py were not touched.
+  Generated files that have moved or gone are still in their old places, with your edits.
+
+  Run `make test`. It deletes those that you never edited, and says where each edit has gone.
 
 # Copier silently replaces a stored answer that fails its validator or is not among its choices.
 # So choices are offered only where there is no answer yet, validators only help at a prompt, and
@@ -71,7 +55,9 @@ _message_after_update: |
 format:
   type: int
   ask: false
-  default: '{% from "macros/defaults.jinja" import newest_format %}{{ newest_format }}'
+  default: >-
+    {% from "macros/defaults.jinja" import newest_format %}
+    {{- newest_format }}
 
 op_name:
   type: str
@@ -83,13 +69,15 @@ op_name:
 pattern:
   type: str
   help: How its kernel is written
-  default: '{% from "macros/defaults.jinja" import default_of %}{{ default_of("pattern", format) }}'
+  default: >-
+    {% from "macros/defaults.jinja" import default_of %}
+    {{- default_of("pattern", format) }}
   choices: |
     {% if pattern is defined %}[]{% else %}
-    "pointwise: one scalar function": pointwise
-    "gather: the terms that sum to one output element": gather
-    "scatter: the terms that one input element adds to the output": scatter
-    "custom: forward and backward kernels, by hand": custom
+    {% from "macros/tables/patterns.jinja" import patterns %}
+    {% for name, row in patterns.items() %}
+    "{{ name }}: {{ row.help }}": {{ name }}
+    {% endfor %}
     {% endif %}
 
 signature:
@@ -110,7 +98,9 @@ arity:
 kernel:
   type: str
   help: What the kernel is handed
-  default: '{% from "macros/defaults.jinja" import default_of %}{{ default_of("kernel", format) }}'
+  default: >-
+    {% from "macros/defaults.jinja" import default_of %}
+    {{- default_of("kernel", format) }}
   choices: |
     {% if kernel is defined %}[]{% else %}
     "strided: tensors as they come, with no copy": strided
@@ -120,7 +110,9 @@ kernel:
 layout:
   type: str
   help: The memory order that the kernel walks and that outputs have
-  default: '{% from "macros/defaults.jinja" import default_layout %}{{ default_layout(kernel, format) }}'
+  default: >-
+    {% from "macros/defaults.jinja" import default_layout %}
+    {{- default_layout(kernel, format) }}
   choices: |
     {% if layout is defined %}[]{% else %}
     {% if kernel | trim | lower != 'contiguous' %}
@@ -165,12 +157,16 @@ aten:
 dtypes:
   type: yaml
   ask: false
-  default: '{% from "macros/defaults.jinja" import default_of %}{{ default_of("dtypes", format) }}'
+  default: >-
+    {% from "macros/defaults.jinja" import default_of %}
+    {{- default_of("dtypes", format) }}
 
 autocast:
   type: str
   ask: false
-  default: '{% from "macros/defaults.jinja" import default_of %}{{ default_of("autocast", format) }}'
+  default: >-
+    {% from "macros/defaults.jinja" import default_of %}
+    {{- default_of("autocast", format) }}
 
 more_ops:
   type: yaml
@@ -205,12 +201,25 @@ ops:
   default: >-
     {% from "macros/project.jinja" import parse_project %}
     {{ parse_project(
-      format,
-      op_name,
-      dict(pattern=pattern, signature=signature, arity=arity, kernel=kernel, layout=layout,
-           tensors=tensors, sizes=sizes, requires=requires, over=over, sum_over=sum_over,
-           dtypes=dtypes, autocast=autocast, aten=aten),
-      more_ops, package_name, _copier_conf.data) }}
+      dict(format=format, op_name=op_name, pattern=pattern, signature=signature, arity=arity,
+           kernel=kernel, layout=layout, tensors=tensors, sizes=sizes, requires=requires, over=over,
+           sum_over=sum_over, dtypes=dtypes, autocast=autocast, aten=aten, more_ops=more_ops,
+           package_name=package_name, description=description, author=author, license=license),
+      _copier_conf.data, _copier_conf.dst_path) }}
+
+# The pages of docs/ that a repo carries.
+pages:
+  type: yaml
+  when: false
+  default: [answers, benchmark, building, custom, existing-project, gather-scatter, layouts, maths,
+            pointwise, shipping, testing, updating]
+
+is_new:
+  type: bool
+  when: false
+  default: >-
+    {% from "macros/destination.jinja" import is_rendered %}
+    {{- not is_rendered(_copier_conf.dst_path) | from_json }}
 
 package:
   type: str

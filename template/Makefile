@@ -11,29 +11,32 @@ else
 PY := .venv/bin/python
 VENV := $(PY)
 endif
-FIND = $(PY) -c "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))"
+TOOLS := _opsmith/tools
+# Installs what is missing, with pip or uv.
+NEED := $(PY) $(TOOLS)/install.py
 BIN = $(shell $(PY) -c "import sysconfig; print(sysconfig.get_path('scripts'))")
-CXX_FILES = find csrc ops -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh'
+CXX_FILES = find _opsmith/csrc ops -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh'
 
 .PHONY: build test bench wheel lint format linters regen clean
 
 build: | $(VENV)
-	@$(FIND) torch || $(PY) -m pip install "$(TORCH)"
-	@$(FIND) scikit_build_core cmake ninja yaml numpy pytest || \
-		$(PY) -m pip install scikit-build-core cmake ninja pyyaml numpy pytest
-	@$(PY) tools/build.py
+	@$(PY) $(TOOLS)/migrate.py
+	@$(NEED) --unless torch "$(TORCH)"
+	@$(NEED) "scikit-build-core>=1.2" cmake ninja pyyaml numpy "pytest>=8.4"
+	@$(PY) $(TOOLS)/editable.py
+	@$(NEED) --editable
 
 # For instance: make test ARGS="--require-cuda -k layout"
 test: build
 	$(PY) -m pytest $(ARGS)
 
 bench: build
-	@$(FIND) matplotlib tabulate tqdm || $(PY) -m pip install matplotlib tabulate tqdm
-	PYTHONPATH=tests $(PY) benchmarks/run.py $(ARGS)
+	@$(NEED) matplotlib tabulate tqdm
+	PYTHONPATH=_opsmith $(PY) _opsmith/benchmarks/run.py $(ARGS)
 
 # An sdist, and from it a wheel, in dist/.
 wheel: build
-	@$(PY) -m pip install --quiet build
+	@$(NEED) build
 	$(PY) -m build --no-isolation --skip-dependency-check
 
 lint: build linters
@@ -48,11 +51,12 @@ format: linters
 	$(CXX_FILES) | xargs "$(BIN)/clang-format" -i
 
 linters: | $(VENV)
-	@$(FIND) ruff mypy clang_format copier || $(PY) -m pip install ruff mypy clang-format copier
+	@$(NEED) ruff mypy clang-format "copier>=9.19.1"
 
 regen: | $(VENV)
-	@$(FIND) copier || $(PY) -m pip install copier
-	@$(PY) tools/regen.py
+	@$(NEED) "copier>=9.19.1"
+	@$(PY) $(TOOLS)/migrate.py
+	@$(PY) $(TOOLS)/regen.py
 
 clean:
 	rm -rf build

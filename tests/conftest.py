@@ -39,13 +39,15 @@ def built(request, template, tmp_path_factory):
     def get(name):
         repo, tried = root / name, shared / f"{name}.tried"
         with FileLock(shared / f"{name}.lock"):
-            if not (repo / "site").exists():
+            if not (repo / "build.log").exists():
                 assert not tried.exists(), f"{name} failed to build in an earlier test"
                 tried.touch()
                 installed = importlib.util.find_spec(f"{name}_ops")
                 assert not installed, f"uninstall {name}_ops, which would hide the one under test"
                 shutil.rmtree(repo, ignore_errors=True)
-                log = rendering.build(rendering.render_named(template, repo, name))
+                log = rendering.build(
+                    rendering.render_named(template, repo, name), CUDAFLAGS="--resource-usage"
+                )
                 (repo / "build.log").write_text(log)
         return repo
 
@@ -58,7 +60,7 @@ def package(built):
 
     @functools.cache
     def get(name):
-        sys.path.append(str(built(name) / "site"))
+        sys.path.append(str(built(name) / "src"))
         return importlib.import_module(f"{name}_ops")
 
     return get

@@ -36,7 +36,7 @@ def run(*command, cwd=None, **variables):
 
 def copy_template(target):
     """The template as it is now, outside git, where Copier would take the last commit."""
-    for folder in ("macros", "template"):
+    for folder in ("docs", "macros", "template"):
         shutil.copytree(ROOT / folder, target / folder)
     shutil.copy(ROOT / "copier.yml", target)
     return target
@@ -63,7 +63,13 @@ def render_named(template, target, name):
 
 
 def build(repo, **variables):
-    """Installs a repo's package into its own site/ folder."""
+    """Builds a repo in place, and returns the log. Its package then imports from src/."""
+    run(sys.executable, "_opsmith/tools/editable.py", cwd=repo, **variables)
+    return (repo / "build/log.txt").read_text()
+
+
+def install(repo, **variables):
+    """Installs a repo's package into its own site/ folder, as from a wheel."""
     options = ["--verbose", "--no-build-isolation", "--no-deps", "--upgrade", "--target", "site"]
     return run(sys.executable, "-m", "pip", "install", *options, ".", cwd=repo, **variables)
 

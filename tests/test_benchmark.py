@@ -20,7 +20,7 @@ def repo(built, tmp_path):
 
 def bench(repo, device, *options):
     options = ["--device", device, "--cases", CASE, "--dtypes", "float32", *options]
-    return run(sys.executable, "benchmarks/run.py", *options, cwd=repo, PYTHONPATH="site:tests")
+    return run(sys.executable, "_opsmith/benchmarks/run.py", *options, cwd=repo, PYTHONPATH="src:_opsmith")
 
 
 def test_it_reports_each_layout_and_peer(repo, device):

@@ -136,7 +136,7 @@ def test_an_aten_package_refuses_another_torch(built, tmp_path):
     with pytest.raises(
         AssertionError, match=r"built for torch 2\.1\.0, not .* rebuild it with `pip"
     ):
-        run(sys.executable, "-c", "import cudnn_conv2d_ops", PYTHONPATH=str(tmp_path / "site"))
+        run(sys.executable, "-c", "import cudnn_conv2d_ops", PYTHONPATH=str(tmp_path / "src"))
 
 
 def test_missing_derivatives_raise(package):

@@ -35,7 +35,7 @@ def test_a_bad_index_asserts_on_the_gpu(built, cuda, index, position):
         print(terms_ops.take(torch.ones(3), torch.tensor([[{index}]]), position))
     """
     with pytest.raises(AssertionError, match="index out of range"):
-        run(sys.executable, "-c", script, PYTHONPATH=str(built("terms") / "site"))
+        run(sys.executable, "-c", script, PYTHONPATH=str(built("terms") / "src"))
 
 
 @pytest.mark.parametrize("name", ["flow_warp", "softsplat"])
@@ -188,7 +188,7 @@ def test_a_counter_inside_sum_over_is_caught_without_a_gpu(template, tmp_path):
         }""")
     build(repo, OPSMITH_CUDA="0")
     with pytest.raises(AssertionError, match="out is wrong in"):
-        run(sys.executable, "-m", "pytest", "-x", "-k", "values", cwd=repo, PYTHONPATH="site")
+        run(sys.executable, "-m", "pytest", "-x", "-k", "values", cwd=repo, PYTHONPATH="src")
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)

@@ -74,7 +74,7 @@ def test_cpp_and_python_agree(package, tmp_path):
     run("c++", "-std=c++20", "-I", ROOT / "template/csrc", "main.cpp", "-o", "main", cwd=tmp_path)
     printed = iter(run(tmp_path / "main").split())
 
-    fake = importlib.import_module(f"{package('add_one').__name__}._runtime.shaped").FUNCTIONS
+    fake = importlib.import_module(f"{package('add_one').__name__}._opsmith.shaped").FUNCTIONS
     python = {"min": min, "max": max, "cdiv": lambda a, b: (a + b - (1 if b > 0 else -1)) // b}
 
     def value(text, names):

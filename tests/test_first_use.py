@@ -50,4 +50,4 @@ def test_a_build_without_cuda_says_so(template, tmp_path):
         torch.ops.plain_ops.plain.default.redispatch(cuda, torch.ones(1))
     """
     with pytest.raises(AssertionError, match="plain: plain_ops was built without CUDA"):
-        run(sys.executable, "-c", script, cwd=repo, PYTHONPATH="site")
+        run(sys.executable, "-c", script, cwd=repo, PYTHONPATH="src")

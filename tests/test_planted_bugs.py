@@ -113,7 +113,7 @@ def assert_caught(workshop, bug, device):
     tests = f"tests/test_{path.parent.name}.py"
     chosen = "not cpu" if device == "cuda" else "cpu"
     with pytest.raises(AssertionError) as failure:
-        run(sys.executable, "-m", "pytest", "-qx", tests, "-k", chosen, cwd=repo, PYTHONPATH="site")
+        run(sys.executable, "-m", "pytest", "-qx", tests, "-k", chosen, cwd=repo, PYTHONPATH="src")
     report = str(failure.value).partition("= FAILURES =")[2]
     assert re.search(bug.says, " ".join(report.splitlines()[:6])), str(failure.value)
 

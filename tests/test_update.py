@@ -69,7 +69,7 @@ def test_an_updated_repo_builds_and_passes(released, tmp_path):
     update(repo)
     build(repo, OPSMITH_CUDA="0")
     tests = [sys.executable, "-m", "pytest", "-k", "values and cpu"]
-    assert "2 passed" in run(*tests, cwd=repo, PYTHONPATH="site")
+    assert "2 passed" in run(*tests, cwd=repo, PYTHONPATH="src")
 
 
 def test_a_rename_during_an_update_deletes_nothing(released, tmp_path):

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "arguments.h"
-#include "opsmith/custom/context.h"
+#include "opsmith/core/context.h"
 
 namespace OP_NAMESPACE {
 

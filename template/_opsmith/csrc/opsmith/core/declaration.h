@@ -1,0 +1,110 @@
+// What an op's answers say of its tensors and passes. The binding and the kernels both read it.
+#pragma once
+
+#include "opsmith/core/dtypes.h"
+
+namespace opsmith::detail {
+
+// `real` is the call's floating dtype, `acc` the one that it computes in, and `fixed` one that
+// the tensor declares.
+enum class Element : std::uint8_t { real, acc, fixed };
+
+enum class Layout : std::uint8_t { automatic, row_major, channels_last };
+
+struct TensorSpec {
+  const char* name;
+  Element element;
+  DType dtype = DType::float32;  // of a `fixed` element
+  Layout layout;
+  bool differentiable = false;
+  bool optional = false;
+  // The rest is for tensors with a declared shape.
+  const char* shape = "";
+  int rank = 0;           // without the batch dimensions
+  bool batched = false;   // its shape starts with ...
+  bool gathered = false;  // an output of which each thread computes one element
+  // For each dimension that the kernel sees, a number that all dimensions of that size share.
+  // It is negative if the size is a literal.
+  int axes[8] = {};
+
+  constexpr int kernel_rank() const { return rank + batched; }
+  constexpr bool is_floating() const { return element != Element::fixed; }
+
+  // Its dtype in a call whose floating dtype is `call`.
+  constexpr DType dtype_in(DType call) const {
+    return element == Element::real ? call : element == Element::acc ? compute_dtype(call) : dtype;
+  }
+};
+
+// An op and its derivatives. The last two are the tangents of `backward` and of `tangent`.
+enum class Pass : std::uint8_t { forward, backward, tangent, backward_tangent, tangent_tangent };
+
+// What a tensor of a pass is to the declared tensor that it is like.
+enum class Role : std::uint8_t {
+  value,       // that tensor itself
+  seed,        // the incoming gradient of an output, or the tangent of an input
+  dot,         // at second order, the tangent of a value
+  seed_dot,    // at second order, the tangent of a seed
+  derivative,  // what a derivative's pass writes
+};
+
+enum class Use : std::uint8_t { read, written };
+
+struct PassTensor {
+  const char* name;
+  Role role;
+  int like;
+  Use use;
+};
+
+// A pass's slots are its tensors in the order of its schema: the op's inputs, the others that it
+// reads, and then those that it writes.
+struct PassSpec {
+  Pass kind;
+  int order;     // of the derivative
+  bool reverse;  // it writes the gradients of inputs, not outputs or their tangents
+  const PassTensor* tensors;
+  int slots;
+
+  constexpr int count(Use use) const {
+    int found = 0;
+    for (int slot = 0; slot < slots; ++slot) found += tensors[slot].use == use;
+    return found;
+  }
+
+  constexpr int count(Role role) const {
+    int found = 0;
+    for (int slot = 0; slot < slots; ++slot) found += tensors[slot].role == role;
+    return found;
+  }
+
+  // -1 if the pass has no such tensor.
+  constexpr int slot_of(Role role, int like) const {
+    for (int slot = 0; slot < slots; ++slot) {
+      if (tensors[slot].role == role && tensors[slot].like == like) return slot;
+    }
+    return -1;
+  }
+};
+
+struct Declaration {
+  const char* package;
+  const char* name;
+  const TensorSpec* tensors;  // inputs, then outputs
+  int inputs;
+  int outputs;
+  const PassSpec* passes;
+  int pass_count;
+  DTypeSet dtypes;
+  bool derived;  // its derivatives follow from its forward, rather than being written by hand
+  bool contiguous;
+  bool aten = false;
+
+  constexpr const PassSpec& pass(Pass kind) const {
+    int i = 0;
+    while (passes[i].kind != kind) ++i;
+    return passes[i];
+  }
+};
+
+}  // namespace opsmith::detail

@@ -1,0 +1,67 @@
+#include "opsmith/core/check.h"
+#include "opsmith/core/finish.h"
+#include "opsmith/core/occupancy.h"
+#include "opsmith/core/reduce.cuh"
+#include "opsmith/core/running_sum.h"
+#include "opsmith/core/storage.h"
+
+namespace opsmith::detail {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+// A large result needs this many loads in flight for each thread, to reach the memory's speed.
+constexpr int kWide = 4;
+
+// A thread takes `Each` elements, and the threads along y share the parts.
+template <class F, int Each>
+__global__ void __launch_bounds__(kMaxThreads) finish_kernel(const PartialSums sums) {
+  const F* __restrict__ parts = static_cast<const F*>(sums.parts);
+  const Index first = Index{blockIdx.x} * blockDim.x * Each + threadIdx.x;
+  RunningSum<F> totals[Each];
+#pragma unroll(8 / Each)
+  for (Index part = threadIdx.y; part < sums.count; part += blockDim.y) {
+    OP_UNROLL
+    for (int i = 0; i < Each; ++i)
+      totals[i].add(parts[part * sums.numel + min(first + i * blockDim.x, sums.numel - 1)]);
+  }
+  OP_UNROLL
+  for (int i = 0; i < Each; ++i) {
+    F total = totals[i].value();
+    if constexpr (Each == 1) {
+      __shared__ F shared[kMaxThreads];
+      F* own = shared + threadIdx.y * blockDim.x + threadIdx.x;
+      *own = total;
+      reduce_threads(threadIdx.y, blockDim.y, [&](unsigned by) { *own += own[by * blockDim.x]; });
+      total = *own;
+    }
+    const Index element = first + i * blockDim.x;
+    if (threadIdx.y > 0 || element >= sums.numel) return;
+    with_storage<F>(sums.dtype,
+                    [&]<class T>(T) { static_cast<T*>(sums.result)[element] = T(total); });
+  }
+}
+
+template <class F>
+void launch_finish(const PartialSums& sums, cudaStream_t stream) {
+  if (sums.numel >= kThreadsToFill) {
+    const auto blocks = static_cast<unsigned>(cdiv(sums.numel, kWide * kBlockThreads));
+    finish_kernel<F, kWide><<<blocks, kBlockThreads, 0, stream>>>(sums);
+    return;
+  }
+  dim3 threads(sums.count > 4 ? kMaxThreads : kBlockThreads, 1);
+  while (threads.y * 4 < sums.count && threads.x > (sums.numel < 8 ? 1 : 8))
+    threads = dim3(threads.x / 2, threads.y * 2);
+  const auto blocks = static_cast<unsigned>(cdiv(sums.numel, threads.x));
+  finish_kernel<F, 1><<<blocks, threads, 0, stream>>>(sums);
+}
+
+}  // namespace
+
+void finish(const PartialSums& sums, const Launch& launch) {
+  const auto stream = static_cast<cudaStream_t>(launch.stream);
+  sums.dtype == DType::float64 ? launch_finish<double>(sums, stream)
+                               : launch_finish<float>(sums, stream);
+  check_launch(launch.host);
+}
+
+}  // namespace opsmith::detail

@@ -1,0 +1,20 @@
+// The last step of a sum that GPU blocks have left in parts.
+#pragma once
+
+#include "opsmith/core/launch.h"
+
+namespace opsmith::detail {
+
+// `parts` holds `count` dense arrays, each of `numel` values in the compute type of `dtype`.
+struct PartialSums {
+  const void* parts;
+  Index count;
+  Index numel;
+  void* result;
+  DType dtype;
+};
+
+// result[i] = parts[0][i] + parts[1][i] + ..., in a fixed order.
+void finish(const PartialSums& sums, const Launch& launch);
+
+}  // namespace opsmith::detail

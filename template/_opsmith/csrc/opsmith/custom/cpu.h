@@ -1,0 +1,5 @@
+// What a hand-written cpu.cpp includes.
+#pragma once
+
+#include "opsmith/core/cpu.h"
+#include "opsmith/core/handwritten.h"

@@ -1,0 +1,85 @@
+#include "opsmith/host/broadcast.h"
+
+namespace opsmith::detail {
+namespace {
+
+DType promote_pair(DType a, DType b) {
+  if (a == b) return a;
+  return size_of(a) == size_of(b) ? DType::float32 : size_of(a) > size_of(b) ? a : b;
+}
+
+}  // namespace
+
+BroadcastCall::BroadcastCall(const Declaration& op, Pass pass,
+                             std::initializer_list<MaybeTensor> inputs)
+    : Call(op, pass, inputs) {
+  std::vector<Buffer> geometries;
+  geometries.reserve(inputs_.size());
+  for (const MaybeTensor& input : inputs_) geometries.push_back(geometry_of(input));
+  shape_ = broadcast_shape(geometries);
+  check_broadcast();
+  order_ = stride_order(shape_, geometries);
+  promote();
+  read_inputs();
+}
+
+void BroadcastCall::check_broadcast() const {
+  for (int i = 0; i < op_.inputs; ++i) {
+    const Buffer input = geometry_of(inputs_[i]);
+    for (int dim = 0; dim < input.rank; ++dim) {
+      const Index size = shape_[shape_.size() - input.rank + dim];
+      if (input.sizes[dim] == 1 || input.sizes[dim] == size) continue;
+      fail(concat(name_of(i), ": dimension ", dim, " should be ", size, " or 1 to broadcast to ",
+                  describe(shape_), ", got ", input.sizes[dim]));
+    }
+  }
+}
+
+// Tensors with dimensions outrank those without, and integers count only when all are integers.
+void BroadcastCall::promote() {
+  std::optional<DType> widest[2];
+  const char* source[2] = {};
+  for (int i = 0; i < op_.inputs; ++i) {
+    if (!inputs_[i] || op_.tensors[i].element != Element::real) continue;
+    const auto dtype = dtype_of(*inputs_[i]);
+    if (!dtype || !is_floating(*dtype)) continue;
+    const int rank = inputs_[i]->dim() > 0 ? 0 : 1;
+    const DType promoted = promote_pair(widest[rank].value_or(*dtype), *dtype);
+    if (promoted != widest[rank])
+      source[rank] = promoted == *dtype ? name_of(i) : "the promoted dtype";
+    widest[rank] = promoted;
+  }
+  const int rank = widest[0] ? 0 : 1;
+  widest[rank] ? set_dtype(*widest[rank], source[rank]) : set_dtype_without_real_inputs();
+}
+
+Call::Form BroadcastCall::form(int tensor) const {
+  Shape shape = tensor < op_.inputs ? shape_of(*inputs_[tensor]) : shape_;
+  const Layout layout = op_.tensors[tensor].layout;
+  const int rank = static_cast<int>(shape.size());
+  if (layout == Layout::automatic) return {std::move(shape), trailing_order(order_, rank)};
+  return {std::move(shape),
+          trailing_order(fixed_order(static_cast<int>(shape_.size()), layout), rank)};
+}
+
+// Kernels that compute in float32 read and write the 16-bit dtypes too, so those need no copy.
+DType BroadcastCall::kernel_dtype(int like, std::optional<DType> own) const {
+  if (!op_.tensors[like].is_floating() || !own || !is_floating(*own))
+    return declared_dtype(like);
+  return compute_dtype(*own) == compute_dtype(dtype_) ? *own : compute_dtype(dtype_);
+}
+
+bool BroadcastCall::may_move(const Tensor& tensor) const {
+  return tensor.dim() == 0 && tensor.is_cpu();
+}
+
+// An input that is broadcast against an empty one has a gradient of zeros.
+bool BroadcastCall::has_work() {
+  if (numel(shape_) > 0) return Call::has_work();
+  for (const Result& result : results_) {
+    if (result.tensor) TORCH_ERROR_CODE_CHECK(aoti_torch_zero_(result.tensor->get()));
+  }
+  return false;
+}
+
+}  // namespace opsmith::detail

@@ -1,0 +1,1 @@
+"""What every op shares. Only declarations/ differs between Opsmith repos."""

@@ -1,0 +1,79 @@
+"""An op whose tensors broadcast. csrc/opsmith/host/broadcast.h has the same rules."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .declaration import BaseDeclaration, Pass, Results, Split
+from .layout import Form, device_of, fixed_order, stride_order, trailing_order
+
+
+class Declaration(BaseDeclaration):
+    promotes = True
+
+    def may_move(self, x: Tensor) -> bool:
+        return x.dim() == 0 and x.device.type == "cpu"
+
+    def _promote(self, inputs: Mapping[str, Any]) -> torch.dtype:
+        """Tensors with dimensions outrank those without, and integers count only when all are."""
+        real = [inputs[spec.name] for spec in self.inputs if spec.element == "real"]
+        floating = [x for x in real if x is not None and x.is_floating_point()]
+        dtypes: list[torch.dtype]
+        dtypes = [x.dtype for x in floating if x.dim() > 0] or [x.dtype for x in floating]
+        if not dtypes:
+            return self.dtype_without_real_inputs(inputs)
+        return functools.reduce(torch.promote_types, dtypes)
+
+    def forms(self, arguments: Mapping[str, Any]) -> dict[str, Form]:
+        given = {spec.name: arguments[spec.name] for spec in self.inputs}
+        given = {name: x for name, x in given.items() if x is not None}
+        try:
+            shape = torch.broadcast_shapes(*(x.shape for x in given.values()))
+        except (RuntimeError, ValueError) as error:
+            shapes = ", ".join(f"{name} {list(x.shape)}" for name, x in given.items())
+            raise RuntimeError(f"{self.name}: these shapes should broadcast: {shapes}") from error
+        dtype = self._promote(arguments)
+        self.check_dtype(dtype)
+        automatic = stride_order(len(shape), list(given.values()))
+        result = {}
+        for spec in (*self.inputs, *self.outputs):
+            order = (
+                automatic if spec.layout == "automatic" else fixed_order(len(shape), spec.layout)
+            )
+            own = given[spec.name].shape if spec.name in given else shape
+            result[spec.name] = Form(own, trailing_order(order, len(own)), spec.dtype(dtype))
+        return result
+
+    def _align_batches(self, arguments: Mapping[str, Any]) -> list[Any]:
+        """Takes tensors with a leading batch dimension to one rank."""
+        batched = {name: x for name, x in arguments.items() if isinstance(x, Tensor)}
+        # A tensor with no dimensions has gained one, and must not win the promotion by that.
+        examples = {name: x.new_empty([0] * (x.dim() - 1)) for name, x in batched.items()}
+        dtype = self._promote({**arguments, **examples})
+        device = device_of(batched.values())
+        rank = max(x.dim() for x in batched.values())
+        real = {spec.name for spec in self.inputs if spec.element == "real"}
+        for name, x in batched.items():
+            if x.dim() == 1:
+                x = x.to(device, dtype if name in real else x.dtype)
+            batched[name] = x.reshape(x.shape[0], *[1] * (rank - x.dim()), *x.shape[1:])
+        return list({**arguments, **batched}.values())
+
+    def call_stacked(
+        self, step: Pass, run: Callable[..., Results], stacked: dict[str, Any], shared: Mapping[str, Any]
+    ) -> Results:
+        results = run(*self._align_batches(stacked))
+        if not step.needs:
+            return results
+        pairs = zip(results, (stacked[result.like] for result in step.writes), strict=True)
+        return tuple(None if grad is None else grad.reshape(x.shape).to(x) for grad, x in pairs)
+
+    def splits(self, step: Pass, shapes: Mapping[str, Any]) -> Iterator[Split]:
+        rank = max(map(len, shapes.values()))
+        for back in range(1, rank + 1):
+            dims = {n: len(s) - back for n, s in shapes.items() if len(s) >= back and s[-back] != 1}
+            if dims:
+                yield rank - back, dims

@@ -1,0 +1,1 @@
+"""Rendered from answers.yml: what the runtime knows of each op."""

@@ -1,1 +1,0 @@
-"""What every op shares. These files are the same in every Opsmith repo."""
