@@ -6,12 +6,14 @@ BIN := $(CURDIR)/.venv/bin
 # Two workers keep two cores busy between builds. Spinning threads would starve each other.
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist worksteal
 READY := .venv/ready
+# The older nvcc releases that the tests compile with. Without micromamba those tests skip.
+TOOLKITS := $(if $(shell command -v micromamba),.venv/cuda-12.4/bin/nvcc .venv/cuda-12.8/bin/nvcc)
 DEMO := build/$(EXAMPLE)
 CXX_FILES = git ls-files -z --cached --others --exclude-standard '*.h' '*.cpp' '*.cu' '*.cuh' | xargs -0
 
 .PHONY: test quick lint format demo example
 
-test: lint
+test: lint $(TOOLKITS)
 	$(PYTEST) $(ARGS)
 
 # The tests that compile nothing.
@@ -36,12 +38,15 @@ example: $(READY)
 	$(BIN)/copier copy --quiet --defaults --overwrite --vcs-ref HEAD \
 		--data-file $(DEMO)/answers.yml . $(DEMO)
 
-# The example is installed beside its source. In .venv it would hide the one that the tests build.
 demo: example
-	cd $(DEMO) && PATH="$(BIN):$$PATH" $(BIN)/python -m pip install --verbose \
-		--no-build-isolation --no-deps --upgrade --target site .
-	cd $(DEMO) && PYTHONPATH=site:tests $(BIN)/python benchmarks/run.py \
+	cd $(DEMO) && $(BIN)/python _opsmith/tools/editable.py
+	cd $(DEMO) && PYTHONPATH=src:_opsmith $(BIN)/python _opsmith/benchmarks/run.py \
 		--smallest --dtypes float32 --peers eager
+
+.venv/cuda-%/bin/nvcc: | $(READY)
+	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/cuda-$* --channel conda-forge \
+		cuda-version=$* cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-nvcc-impl cuda-cudart-dev \
+		cuda-cudart-static cuda-cccl
 
 $(READY): requirements.txt
 	$(PYTHON) -m venv .venv

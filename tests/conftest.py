@@ -67,6 +67,12 @@ def package(built):
 
 
 @pytest.fixture
+def nvcc():
+    if not shutil.which("nvcc"):
+        pytest.skip("nvcc is not installed")
+
+
+@pytest.fixture
 def cuda(request):
     if not torch.cuda.is_available():
         stop = pytest.fail if request.config.getoption("--require-cuda") else pytest.skip

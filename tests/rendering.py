@@ -10,11 +10,14 @@ from pathlib import Path
 
 import yaml
 
+import limits_repo
 import maths_table
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/answers.yml"))
 MATRICES = sorted(path.parent.name for path in ROOT.glob("tests/repos/*/answers.yml"))
+# Repos whose files are computed.
+WRITTEN = {"limits": limits_repo.files, "maths": maths_table.files}
 TOOLS = Path(sys.executable).parent
 
 
@@ -50,11 +53,11 @@ def render(template, target, answers):
 
 
 def render_named(template, target, name):
-    """An example, a repo under tests/repos, or "maths"."""
-    if name == "maths":
-        answers, sources = maths_table.files()
+    """An example, a repo under tests/repos, or a computed one."""
+    if name in WRITTEN:
+        answers, sources = WRITTEN[name]()
         for path, text in sources.items():
-            (target / path).parent.mkdir(parents=True)
+            (target / path).parent.mkdir(parents=True, exist_ok=True)
             (target / path).write_text(text)
     else:
         shutil.copytree(ROOT / ("examples" if name in EXAMPLES else "tests/repos") / name, target)
@@ -91,10 +94,23 @@ def macros(name):
 
 def environment_with_torch(folder):
     """The PATH of a new virtual environment that borrows this one's packages."""
-    run(sys.executable, "-m", "venv", folder)
+    run(sys.executable, "-m", "venv", "--without-pip", folder)
     (packages,) = folder.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
     return os.pathsep.join([str(folder / "bin"), str(TOOLS), os.environ["PATH"]])
+
+
+def script(path, text):
+    """A stand-in for a program."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+def snapshot(repo, pattern="**/*"):
+    files = (path for path in repo.glob(pattern) if path.is_file())
+    return {p.relative_to(repo): p.read_bytes() for p in files if "__pycache__" not in p.parts}
 
 
 def commit(folder):

@@ -1,12 +1,13 @@
 """Bad answers stop Copier before it writes anything. Odd but clear ones are understood."""
 
+import functools
 import re
 import tomllib
 
 import pytest
 import yaml
 
-from rendering import render
+from rendering import render, snapshot
 
 X = "(Tensor x)"
 
@@ -60,6 +61,22 @@ def shaped(**tensors):
         ({"dtypes": ["int8"]}, "dtypes: 'int8' is not a choice"),
         ({"package_name": "json"}, "package_name: 'json' would hide a module"),
         ({"more_ops": {"f_backward": {}}}, "two things would both be called 'f_backward'"),
+        ({"description": 1.1}, "description: YAML read this as 1.1"),
+        ({"author": False}, "author: YAML read this as False"),
+        (shaped(x=["N", True], out="[N]"), "tensors.x: YAML read this as True"),
+        ({**shaped(x="[N]", out="[N]"), "sizes": {"P": None}}, "sizes.P: this is blank"),
+        ({**shaped(x="[N]", out="[N]"), "requires": {"N": 0}}, "should be a list of conditions"),
+        ({"signature": "(" + "Tensor x, " * 10**5 + ")"}, "at most 20,000 characters"),
+        ({"sizes": functools.reduce(lambda a, _: [a] * 9, range(7), [])}, "at most 20,000 values"),
+        ({"sizes": functools.reduce(lambda a, _: [a], range(99), [])}, "nest at most 8 deep"),
+        (shaped(x="[N]", out="[" + "(" * 99 + "N" + ")" * 99 + "]"), "64 pairs of brackets"),
+        ({"signature": f"(Tensor x{', int n' * 48})"}, "at most 48 arguments"),
+        ({"signature": f"(Tensor x) -> (Tensor{', Tensor' * 16})"}, "returns at most 16"),
+        ({"signature": "(Tensor x, int[17] n)"}, "should have 1 to 16 values"),
+        (shaped(x="[N]", out=f"[N{', N' * 8}]"), "at most 8 dimensions"),
+        (shaped(**{f"h{i}": "[] hidden" for i in range(17)}), "at most 16 hidden outputs"),
+        ({"op_name": "f" * 41}, "longer than 40 characters"),
+        ({"more_ops": {f"g{i}": {} for i in range(64)}}, "at most 64 ops"),
         ({"more_ops": {"g": {"arty": 2}}}, "more_ops.g.arty: there is no such answer"),
     ],
 )
@@ -69,8 +86,24 @@ def test_refusal(template, tmp_path, answers, message):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("name", ["pyproject.toml", "README.md", ".gitignore"])
+def test_an_existing_project_is_refused(template, tmp_path, name):
+    project = tmp_path / "my [own] project"
+    project.mkdir()
+    (project / name).write_text("mine")
+    with pytest.raises(Exception, match=f"a project already, with {name}. Copy into a new subf"):
+        render(template, project, {"op_name": "f"})
+    assert list(snapshot(project).values()) == [b"mine"]
+
+
+def test_a_readme_beside_the_answers_is_kept(template, tmp_path):
+    (tmp_path / "answers.yml").write_text("op_name: f")
+    (tmp_path / "README.md").write_text("mine")
+    assert (render(template, tmp_path, {"op_name": "f"}) / "README.md").read_text() == "mine"
+
+
 def glue(repo):
-    files = [*repo.glob("csrc/ops/*/*"), *repo.glob("src/*/_ops/*")]
+    files = [*repo.glob("_opsmith/csrc/glue/*/*"), *repo.glob("src/*/_ops/*")]
     return {path.relative_to(repo): path.read_text() for path in files}
 
 

@@ -131,8 +131,10 @@ def test_an_aten_result_never_aliases_an_input(ops):
 
 
 def test_an_aten_package_refuses_another_torch(built, tmp_path):
-    shutil.copytree(built("cudnn_conv2d") / "site", tmp_path / "site")
-    (tmp_path / "site/cudnn_conv2d_ops/_torch_version.txt").write_text("2.1.0")
+    repo, folder = built("cudnn_conv2d"), tmp_path / "src/cudnn_conv2d_ops"
+    for part in ("src", "build/site"):  # as a wheel lays them out
+        shutil.copytree(repo / part / folder.name, folder, dirs_exist_ok=True)
+    (folder / "_torch_version.txt").write_text("2.1.0")
     with pytest.raises(
         AssertionError, match=r"built for torch 2\.1\.0, not .* rebuild it with `pip"
     ):

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from rendering import build, render, run
+from rendering import run
 
 NAN, INF = float("nan"), float("inf")
 
@@ -140,55 +140,6 @@ def test_enough_elements_for_gpu_threads_to_hold_sums(
 def test_the_copy_for_a_contiguous_kernel_is_exact(package, device, dtype, shape):
     image = torch.randn(shape, dtype=dtype, device=device)
     assert torch.equal(package("flow_warp").flow_warp(image, torch.zeros_like(image[:, :2])), image)
-
-
-MISTAKES = {
-    "float sum = 0; sum += op.x0(n); op.out += sum;": "add each term to the output",
-    "auto sum = op.real(0); sum += op.x0(n); op.out += sum;": "add each term to the output",
-    "auto sum = op.x0(n); sum += op.x0(0); op.out += sum;": "add each term to the output",
-    "op.out = op.x0(n);": "Write op.out += term",
-    "op.out += op.x0(n); op.out /= op.N;": "Scale each term",
-    "op.out(n) += op.x0(n);": "give no index",
-    "op.out += op.x0(n, 0);": "one index for each dimension",
-    "op.out += op.x0(op.x0(n));": "An index is a whole number",
-    "op.out += float(op.x0(n));": "Write T(detach(x))",
-    "auto f = [](auto r) { return r + 2 / r; };"
-    "op.out += f(f(f(f(f(f(f(f(op.x0(n)))))))));": "Write share(",
-}
-
-
-@pytest.mark.builds
-def test_a_mistake_gets_a_short_error_that_says_what_to_write(template, tmp_path):
-    tensors = {"x0": "[N]", "out": "[N]"}
-    repo = render(template, tmp_path, {"op_name": "f", "pattern": "gather", "tensors": tensors})
-    build(repo)
-    for i, (body, advice) in enumerate(MISTAKES.items()):
-        (repo / "ops/f/kernel.h").write_text(
-            '#include "arguments.h"\n'
-            f"namespace OP_NAMESPACE {{ OP_FN void forward(auto& op, Index n) {{ {body} }} }}\n"
-        )
-        with pytest.raises(AssertionError) as failure:
-            run("cmake", "--build", *repo.glob("build/*"), *(["--target", "cpu"] if i else []))
-        output = str(failure.value)
-        assert advice in output and "ops/f/kernel.h" in output, output
-        assert output.count("error:") <= 2 and len(output.splitlines()) < 50, output
-
-
-@pytest.mark.builds
-def test_a_counter_inside_sum_over_is_caught_without_a_gpu(template, tmp_path):
-    answers = {"op_name": "f", "pattern": "gather", "sum_over": "C", "dtypes": "float32"}
-    repo = render(template, tmp_path, {**answers, "tensors": {"x0": "[N, C]", "out": "[N]"}})
-    (repo / "ops/f/reference.py").write_text("def reference(x0):\n    return x0[:, 1:].sum(1)\n")
-    (repo / "ops/f/kernel.h").write_text("""#include "arguments.h"
-        namespace OP_NAMESPACE {
-        OP_FN void forward(auto& op, Index n) {
-          Index seen = 0;
-          op.sum_over([&](Index c) { if (seen++ > 0) op.out += op.x0(n, c); });
-        }
-        }""")
-    build(repo, OPSMITH_CUDA="0")
-    with pytest.raises(AssertionError, match="out is wrong in"):
-        run(sys.executable, "-m", "pytest", "-x", "-k", "values", cwd=repo, PYTHONPATH="src")
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)

@@ -8,7 +8,7 @@ from rendering import ROOT, run
 
 def test_two_processes(built, tmp_path):
     names = ["snake", "conv2d", "softsplat", "helpers", "pointwise_matrix"]
-    path = os.pathsep.join(str(built(name) / "site") for name in names)
+    path = os.pathsep.join(str(built(name) / "src") for name in names)
     script = ROOT / "tests/two_processes.py"
     output = run(
         sys.executable, script, tmp_path / "store", PYTHONPATH=path, GLOO_SOCKET_IFNAME="lo"

@@ -1,18 +1,16 @@
 """Each way of installing gives a working op outside the checkout."""
 
-import os
 import re
-import shutil
 import sys
 import zipfile
 
 import pytest
+import torch
 
-from rendering import ROOT, TOOLS, build, commit, render, run
+from rendering import ROOT, commit, render, run
 
 USE = "import torch, tiny_ops; print(tiny_ops.tiny(torch.tensor(torch.pi / 2)))"
 PIP = [sys.executable, "-m", "pip"]
-needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not installed")
 OFFLINE = ["--no-build-isolation", "--no-deps"]
 
 
@@ -44,27 +42,20 @@ def test_from_a_git_url(repo, tmp_path):
 @pytest.mark.builds
 def test_an_unbuilt_package_names_the_fix(repo):
     with pytest.raises(
-        AssertionError, match=r"tiny_ops is not built\. In its repo, run `make build`"
+        AssertionError, match=r"tiny_ops cannot be imported. It is not built. Run `make build`"
     ):
         run(sys.executable, "-c", USE, cwd=repo / "src")
 
 
 @pytest.mark.builds
-@needs_nvcc
-def test_a_bad_architecture_is_refused(repo):
-    with pytest.raises(AssertionError, match="'Hopper' is not an architecture"):
-        build(repo, TORCH_CUDA_ARCH_LIST="Hopper")
+def test_an_aten_wheel_requires_the_torch_that_built_it(template, tmp_path):
+    repo = render(template, tmp_path, {"op_name": "tied", "pattern": "custom", "aten": True})
+    hook = "import scikit_build_core.build as b; b.prepare_metadata_for_build_wheel('.')"
+    run(sys.executable, "-c", hook, cwd=repo, PYTHONPATH="_opsmith/tools")
+    (metadata,) = repo.glob("*.dist-info/METADATA")
+    assert f"Requires-Dist: torch=={torch.__version__.split('+')[0]}\n" in metadata.read_text()
 
 
-@pytest.mark.builds
-@needs_nvcc
-def test_the_build_is_for_the_gpus_present(repo, tmp_path):
-    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 8.6; echo 8.6\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    path = os.pathsep.join([str(tmp_path), str(TOOLS), os.environ["PATH"]])
-    assert "CUDA architectures: 8.6\n" in build(repo, TORCH_CUDA_ARCH_LIST="", PATH=path)
-
-
-def test_windows_accepts_every_path_of_the_template():
+def test_the_templates_paths_suit_a_clone_on_a_windows_drive():
     paths = [str(path.relative_to(ROOT)) for path in (ROOT / "template").rglob("*")]
     assert paths and not [path for path in paths if re.search(r'[<>:"|?*]', path)]

@@ -1,12 +1,13 @@
 """`copier update`, between two real versions of the template."""
 
-import sys
+import shutil
 
 import pytest
 
-from rendering import append, build, commit, copy_template, replace, run
+from rendering import ROOT, append, commit, copy_template, environment_with_torch, replace, run, snapshot
 
 OWN_FILES = ["ops/first/kernel.h", "ops/extra/kernel.h", "README.md"]
+FORMAT_1 = "cd5e868"
 FIX = "// a fix from the newer template\n"
 
 
@@ -25,8 +26,8 @@ def start(tmp_path, source="template"):
 
 
 def release_fixes(template):
-    append(template / "template/csrc/opsmith/base.h", FIX)
-    replace(template / "macros/starters/pointwise_kernel.h.jinja", "one element", "an element")
+    append(template / "template/_opsmith/csrc/opsmith/base.h", FIX)
+    replace(template / "macros/patterns/pointwise/kernel.h.jinja", "one element", "an element")
     replace(template / "template/README.md.jinja", "## The ops", "## Ops")
     commit(template)
 
@@ -58,24 +59,52 @@ def test_fixes_arrive_from_any_source(released, tmp_path, kind):
     release_fixes(released)
     run("git", "bundle", "create", bundle, "--all", cwd=released)
     update(repo)
-    assert (repo / "csrc/opsmith/base.h").read_text().endswith(FIX)
+    assert (repo / "_opsmith/csrc/opsmith/base.h").read_text().endswith(FIX)
     assert "## Ops" in (repo / "README.md").read_text()
 
 
 @pytest.mark.builds
-def test_an_updated_repo_builds_and_passes(released, tmp_path):
-    repo = start(tmp_path)
-    release_fixes(released)
-    update(repo)
-    build(repo, OPSMITH_CUDA="0")
-    tests = [sys.executable, "-m", "pytest", "-k", "values and cpu"]
-    assert "2 passed" in run(*tests, cwd=repo, PYTHONPATH="src")
+def test_a_repo_of_format_1(tmp_path):
+    """It was rendered by the first release, and edited where the user should and should not."""
+    template = tmp_path / "template"
+    run("git", "clone", "--quiet", ROOT, template)
+    run("git", "checkout", "--quiet", "-B", "main", FORMAT_1, cwd=template)
+    repo = shutil.copytree(ROOT / "tests/repos/format1", tmp_path / "repo")
+    run("copier", "copy", "--defaults", "--data-file", repo / "answers.yml", template, repo)
+    edited = ["csrc/opsmith/pointwise/sweep.h", "cmake/cuda.cmake", "tools/own.py", "README.md"]
+    for path in edited:
+        with (repo / path).open("a") as file:
+            file.write("// mine\n")
+    own = snapshot(commit(repo), "ops/**/*") | snapshot(repo, "answers.yml")
+    run("git", "rm", "-rq", ".", cwd=template)
+    commit(copy_template(template))
+
+    assert "still in their old places" in run("copier", "update", "--defaults", cwd=repo)
+    assert all((repo / path).read_text().endswith("// mine\n") for path in edited)
+    path = environment_with_torch(tmp_path / "env")
+    output = run("make", "test", "ARGS=-k 'values or layout'", cwd=repo, PATH=path, OPSMITH_CUDA="0")
+    assert " passed" in output
+    assert snapshot(repo, "ops/**/*") | snapshot(repo, "answers.yml") == own
+    for old, new in [(edited[0], f"_opsmith/{edited[0]}"), (edited[1], f"kept/{edited[1]}")]:
+        assert f"Your edit to {old} is now in {new}." in output
+        assert (repo / new).read_text().endswith("// mine\n")
+    folders = {path.name for path in repo.glob("[!.]*") if path.is_dir()}
+    assert folders == {"_opsmith", "build", "kept", "ops", "src", "tests", "tools"}
+    assert list((repo / "tools").iterdir()) == [repo / "tools/own.py"]
 
 
-def test_a_rename_during_an_update_deletes_nothing(released, tmp_path):
+@pytest.mark.parametrize("change", ["-dop_name=second", "-dpackage_name=other", "-dmore_ops={}"])
+def test_an_update_that_would_drop_files_is_refused(released, tmp_path, change):
     repo = start(tmp_path)
-    update(repo, "-dop_name=second", "-dpackage_name=other", "-dmore_ops={}", "-dpattern=custom")
-    assert (repo / "ops/second/cuda.cu").exists()
+    with pytest.raises(AssertionError, match="may hold your edits. .* run `make regen`"):
+        update(repo, change)
+    assert run("git", "status", "--porcelain", cwd=repo) == ""
+
+
+def test_a_new_pattern_during_an_update_deletes_nothing(released, tmp_path):
+    repo = start(tmp_path)
+    update(repo, "-dpattern=custom", "-daten=true")
+    assert (repo / "ops/first/aten.cpp").exists()
 
 
 def test_a_stored_answer_that_no_longer_validates_stops_it(released, tmp_path):
@@ -95,6 +124,6 @@ def test_a_changed_default_leaves_existing_ops_alone(released, tmp_path):
     commit(released)
     update(repo)
     run("make", "regen", cwd=repo)
-    assert run("git", "status", "--porcelain", "csrc", "src", cwd=repo) == ""
+    assert run("git", "status", "--porcelain", "_opsmith/csrc", "src", cwd=repo) == ""
     run("copier", "copy", "--defaults", "-dop_name=late", released, tmp_path / "late")
-    assert "channels_last" in (tmp_path / "late/csrc/ops/late/op.h").read_text()
+    assert "channels_last" in (tmp_path / "late/_opsmith/csrc/glue/late/op.h").read_text()

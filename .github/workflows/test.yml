@@ -26,7 +26,13 @@ jobs:
       TORCH: ${{ matrix.torch }}
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/${{ matrix.index }}
     steps:
-      - run: apt-get update && apt-get install --yes git python3-dev python3-venv
-      - uses: actions/checkout@v4
+      - run: apt-get update && apt-get install --yes bzip2 git python3-dev python3-venv
+      - uses: actions/checkout@v7
+        with:
+          fetch-depth: 0  # one test updates a repo from the first release
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          micromamba-binary-path: /usr/local/bin/micromamba
+          init-shell: none
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run

@@ -13,7 +13,7 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: make lint test
 
   wheel:
@@ -24,17 +24,17 @@ jobs:
       TORCH_CUDA_ARCH_LIST: 7.5 8.0 9.0 10.0 12.0+PTX
       PYTHON: /opt/python/cp312-cp312/bin/python
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: Install nvcc
         run: |
           dnf config-manager --add-repo https://developer.download.nvidia.com/compute/cuda/repos/rhel8/x86_64/cuda-rhel8.repo
-          dnf install --assumeyes cuda-nvcc-12-8 cuda-cudart-devel-12-8
+          dnf install --assumeyes cuda-nvcc-12-8 cuda-cudart-devel-12-8 cuda-cccl-12-8
       - name: Build
         run: |
           "$PYTHON" -m pip install build
           "$PYTHON" -m build
           auditwheel repair --exclude 'libtorch*' --exclude 'libc10*' --wheel-dir wheelhouse dist/*.whl
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: wheel
           path: wheelhouse

@@ -58,7 +58,9 @@ add_compile_options(
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fmax-errors=1;-ftemplate-backtrace-limit=8>"
   "$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-ferror-limit=1;-Wno-pass-failed;-ftemplate-backtrace-limit=8>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--ftemplate-backtrace-limit=8;-Xcudafe=--error_limit=1>"
-  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--extended-lambda>")
+  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--extended-lambda>"
+  # nvcc would only warn of a helper that lacks OP_FN, and then leave out the kernel's code.
+  "$<$<COMPILE_LANGUAGE:CUDA>:--diag-error=20011,20014>")
 # Index checks on the GPU are asserts.
 string(REPLACE "-DNDEBUG" "" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 

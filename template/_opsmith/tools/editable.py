@@ -21,6 +21,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import toolchain
+from diagnose import summarise
 from editor import write_compile_commands
 from repo import BUILD, JOURNAL, RECORD, ROOT
 
@@ -36,8 +37,6 @@ SOURCES += [
     for folder in ("ops", "_opsmith/csrc")
     for suffix in ("h", "cuh", "cpp", "cu")
 ]
-# A compiler's messages follow the command that failed, which is one very long line.
-ERROR = r"FAILED: [^\n]*\n[^\n]*\n(.*?)^(?:\[\d+/\d+\]|ninja: )|(CMake Error.*?)^-- Configuring"
 
 
 @dataclass
@@ -155,8 +154,7 @@ def build(state: State, compilers: toolchain.Settings) -> None:
     write_compile_commands(OBJECTS, BUILD)
     log = LOG.read_text(errors="replace")
     if not state.succeeded:
-        error = re.search(ERROR, log, re.DOTALL | re.MULTILINE)
-        sys.exit((error[1] or error[2]).rstrip() if error else log)
+        sys.exit(summarise(log))
     for warning in dict.fromkeys(re.findall(r".*[\d)]: warning.*", log)):
         print(warning)
 

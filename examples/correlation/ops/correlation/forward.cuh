@@ -8,11 +8,13 @@ namespace OP_NAMESPACE {
 constexpr int kWarps = 4;
 constexpr int kRows = 3;  // of input2, for each load of input1
 
+// A null pixel is padding.
 template <class T>
 __device__ __noinline__ float plain_dot(const T* a, int a_stride, const T* b, int b_stride,
                                         int count) {
   float sum = 0;
-  for (int i = 0; i < count; ++i) sum += float(a[i * a_stride]) * float(b[i * b_stride]);
+  for (int i = 0; i < count; ++i) 
+    sum += (a ? float(a[i * a_stride]) : 0) * (b ? float(b[i * b_stride]) : 0);
   return sum;
 }
 
@@ -32,9 +34,9 @@ __global__ void __launch_bounds__(32 * kWarps, 4)
   if (n >= s.N) return;
   const int y = s.origin + p * s.stride1, x0 = s.origin + q0 * s.stride1;
 
-  // Columns outside the image load the nearest inside, and their results are dropped.
+  // Pixels outside the image load the nearest inside. Their results are dropped, unless not finite.
   const auto column = [&](int i) { return clamp(x0 + i * s.stride2, 0, s.W - 1); };
-  const T* row = first.data + n * first.n + y * first.y;
+  const T* row = first.data + n * first.n + clamp(y, 0, s.H - 1) * first.y;
   const int own[] = {column(g) * first.x, column(g + 8) * first.x};
   int others[Tiles];
   bool row_inside[kRows];
@@ -43,12 +45,25 @@ __global__ void __launch_bounds__(32 * kWarps, 4)
     others[j] = column(8 * j + g - s.D / 2) * second.x;
   }
   for (int r = 0; r < kRows; ++r) {
-    row_inside[r] = v0 + r < s.D && within(y, s.H) && within(y + s.shift(v0 + r), s.H);
+    row_inside[r] = v0 + r < s.D && within(y + s.shift(v0 + r), s.H);
     other_rows[r] = second.data + n * second.n + clamp(y + s.shift(v0 + r), 0, s.H - 1) * second.y;
   }
 
   float sums[kRows][Tiles][4] = {};
   const int channels = row_inside[0] | row_inside[1] | row_inside[2] ? s.C : 0;
+  if (channels == 0 && within(y, s.H)) {
+    // Every product is with the padding, so all that matters is whether input1 is finite.
+    float zeros[2] = {};
+#pragma unroll 4
+    for (int c = t; c < s.C; c += 4) {
+      for (int i = 0; i < 2; ++i) zeros[i] += 0 * float(row[own[i] + c * first.c]);
+    }
+    for (float& zero : zeros) {
+      zero += __shfl_xor_sync(~0u, zero, 1);
+      zero += __shfl_xor_sync(~0u, zero, 2);
+    }
+    for (int i = 0; i < kRows * Tiles * 4; ++i) sums[i / 4 / Tiles][i / 4 % Tiles][i % 4] = zeros[i % 4 / 2];
+  }
   for (int c0 = 0; c0 < channels; c0 += 8) {
     const int c[] = {min(c0 + t, s.C - 1), min(c0 + t + 4, s.C - 1)};
     Fragment<T, 4> a;
@@ -87,10 +102,13 @@ __global__ void __launch_bounds__(32 * kWarps, 4)
     const auto store = [&](int u, int i) {
       if (q0 + i * s.phases >= s.Q) return;
       const int x = x0 + i * s.stride2, other_x = x + s.shift(u);
-      float sum = row_inside[r] && within(x, s.W) && within(other_x, s.W) ? band[u][i] : 0;
-      if (sum != sum)
-        sum = plain_dot(row + x * first.x, first.c, other_rows[r] + other_x * second.x, second.c,
-                        s.C);
+      const bool has_first = within(y, s.H) && within(x, s.W);
+      const bool has_second = row_inside[r] && within(other_x, s.W);
+      float sum = has_first && has_second ? band[u][i] : band[u][i] - band[u][i];
+      if (sum != sum) {
+        sum = plain_dot(has_first ? row + x * first.x : nullptr, first.c,
+                        has_second ? other_rows[r] + other_x * second.x : nullptr, second.c, s.C);
+      }
       target[u * out.c + i * s.phases * out.x] = sum * s.scale;
     };
     if (out.c == 1) {

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -47,11 +45,6 @@ def compilable(
     if kernel_size == 1:
         return products[..., ::stride1, ::stride1]
     return F.avg_pool2d(products, kernel_size, stride1)
-
-
-def adjust(inputs: SimpleNamespace) -> None:
-    # The kernel skips a product with the padding, where the reference would make NaN * 0.
-    inputs.input1 = inputs.input1.nan_to_num()
 
 
 SMALL = {"N": 2, "C": 3, "H": 9, "W": 11}

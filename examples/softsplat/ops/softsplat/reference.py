@@ -8,6 +8,9 @@ def reference(input: Tensor, flow: Tensor) -> Tensor:
     height, width = input.shape[2:]
     x = flow[:, :1] + torch.arange(width, device=flow.device)
     y = flow[:, 1:] + torch.arange(height, device=flow.device)[:, None]
+    # A pixel with a NaN flow lands at the origin, with a NaN weight.
+    lost = x.isnan() | y.isnan()
+    input, x, y = input * torch.where(lost, torch.nan, 1), x.where(~lost, 0), y.where(~lost, 0)
     out = torch.zeros_like(input).flatten(2)
     for row, down in ((y.floor(), 1 - y % 1), (y.floor() + 1, y % 1)):
         for column, right in ((x.floor(), 1 - x % 1), (x.floor() + 1, x % 1)):

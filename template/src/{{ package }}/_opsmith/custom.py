@@ -3,7 +3,7 @@
 import functools
 import sys
 from collections.abc import Mapping, Sequence
-from types import CodeType, ModuleType, SimpleNamespace
+from types import CodeType, ModuleType
 from typing import Any, NoReturn
 
 import torch
@@ -38,11 +38,16 @@ class _Untracked(torch.autograd.Function):
     jvp = backward
 
 
-class _Arguments(SimpleNamespace):
+class _Arguments:
     """What a hook gets. A value given as a partial is made only if the hook reads it."""
 
-    def __getattribute__(self, name: str) -> Any:
-        value = super().__getattribute__(name)
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._values:
+            raise AttributeError(f"op has no {name}. It has {', '.join(self._values)}.")
+        value = self._values[name]
         return value() if isinstance(value, functools.partial) else value
 
 
@@ -97,7 +102,7 @@ class Op(BaseOp):
         self, hook: str, named: Mapping[str, Any], wanted: Mapping[str, Any]
     ) -> dict[str, Any]:
         """Checks what the hook returns. `wanted` holds the shape for each key that it must set."""
-        results = self._hooks[hook](_Arguments(**named))
+        results = self._hooks[hook](_Arguments(named))
         where = f"{self._name}: {hook}() in derivatives.py should return"
         if not isinstance(results, dict) or not wanted.keys() <= results.keys():
             raise RuntimeError(f"{where} a dict with the keys {list(wanted)}")

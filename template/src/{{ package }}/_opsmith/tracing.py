@@ -39,5 +39,5 @@ def trace(
     args, kwargs = schema.split([spell(value, casts.get(i, "")) for i, value in enumerate(values)])
     spelled = ", ".join([*args, *(f"{name}={text}" for name, text in kwargs.items())])
     parameters = ", ".join(f"t{i}" for i in range(len(tensors)))
-    source = f"def call({parameters}):\n  return torch.ops.{op.namespace}.{op.name}({spelled})"
+    source = f"def call({parameters}):\n  return torch.ops.{op.namespace}.{op.name}({spelled})\n"
     return torch.jit.CompilationUnit(source).call(*tensors)

@@ -42,7 +42,7 @@ struct Tree {
                   "This term is too large: a value is differentiated anew at each use. Write "
                   "share(value, [&](auto u) { ... }) to do that once.");
     if constexpr (small) {
-      return Node<V, Slopes, Partials<Args...>>{{value}, slopes, partials(args...)};
+      return Node<V, Slopes, Partials<Args...>>(value, slopes, partials(args...));
     } else {
       return detach(value);  // so that the failed build ends soon
     }
@@ -53,8 +53,15 @@ template <class V, class Slopes, class Children>
 struct Node : Tree<V> {
   static constexpr int kNodes = 1 + kNodesOf<Children>;
 
-  Slopes slopes;
-  Children children;
+  Slopes slopes{};
+  Children children{};
+
+  OP_FN Node(const V& value, const Slopes& slopes, const Children& children)
+      : Tree<V>{value}, slopes(slopes), children(children) {}
+  // A constant is any tree whose leaves are all dead. That lets `c ? a * b : 0` compile.
+  Node() = default;
+  template <Constant T>
+  OP_FN Node(T constant) : Tree<V>{V(constant)} {}
 
   OP_FN void propagate(const Slope<V>& adjoint) const { visit(adjoint, slopes, children); }
 
@@ -73,8 +80,14 @@ template <class V, class Sink>
 struct Load : Tree<V> {
   static constexpr int kNodes = 1;
 
-  Sink gradient;
-  bool live;
+  Sink gradient{};
+  bool live = false;
+
+  OP_FN Load(const V& value, const Sink& gradient, bool live)
+      : Tree<V>{value}, gradient(gradient), live(live) {}
+  Load() = default;
+  template <Constant T>
+  OP_FN Load(T constant) : Tree<V>{V(constant)} {}
 
   OP_FN void propagate(const Slope<V>& adjoint) const {
     auto part = detail::written_part(adjoint);
@@ -112,9 +125,16 @@ template <class V>
 struct Shared : Tree<V> {
   static constexpr int kNodes = 1;
 
-  AdjointSum<V>* adjoints;
+  AdjointSum<V>* adjoints = nullptr;
 
-  OP_FN void propagate(const Slope<V>& adjoint) const { adjoints->add(adjoint); }
+  OP_FN Shared(const V& value, AdjointSum<V>* adjoints) : Tree<V>{value}, adjoints(adjoints) {}
+  Shared() = default;
+  template <Constant T>
+  OP_FN Shared(T constant) : Tree<V>{V(constant)} {}
+
+  OP_FN void propagate(const Slope<V>& adjoint) const {
+    if (adjoints) adjoints->add(adjoint);
+  }
 };
 
 }  // namespace internal
@@ -125,7 +145,7 @@ OP_FN void share(T value, const Body& body) {
   if constexpr (internal::kNodesOf<T> > 0) {
     using V = typename T::Value;
     internal::AdjointSum<V> adjoints;
-    internal::Shared<V> shared{{value.value}, &adjoints};
+    internal::Shared<V> shared(value.value, &adjoints);
     static_assert(std::is_void_v<decltype(body(shared))>,
                   "Add to the outputs inside share(). It returns nothing.");
     body(shared);

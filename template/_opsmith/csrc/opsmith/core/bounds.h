@@ -67,8 +67,8 @@ struct Bounds {
   }
 
  private:
-  template <int Dim>
-  OP_FN bool contains_from(Index first, auto... rest) const {
+  template <int Dim, class... Rest>
+  OP_FN bool contains_from(Index first, Rest... rest) const {
     const bool others = contains_from<Dim + 1>(rest...);
     const Index size = sizes[Dim];
 #if defined(__CUDA_ARCH__)

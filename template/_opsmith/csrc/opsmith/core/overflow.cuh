@@ -33,7 +33,7 @@ struct OverflowTable {
 
   // Returns what is left to add to the element.
   template <class F>
-  __device__ __forceinline__ F inspect(F* element, F term) const {
+  static __device__ __noinline__ F inspect(OverflowTable table, F* element, F term) {
     F value;
     if constexpr (sizeof(F) == 4) {
       value = atomicExch(element, 0.0f);
@@ -41,7 +41,7 @@ struct OverflowTable {
       value = __longlong_as_double(atomicExch(reinterpret_cast<unsigned long long*>(element), 0));
     }
     const bool is_long = fabs(value) > kLongSum * fabs(term) && value - value == 0;
-    return is_long && add(element, value) ? term : value + term;
+    return is_long && table.add(element, value) ? term : value + term;
   }
 
  private:

@@ -113,7 +113,7 @@ OP_FN void add_if(bool live, F* target, F value, [[maybe_unused]] int crowd,
     value = reduce_lanes(live ? value : 0, Plus{}, crowd);
     live = (threadIdx.x & crowd) == 0 && value != 0;
   }
-  if (long_sums && long_sums->is_due() && live) value = long_sums->inspect(target, value);
+  if (long_sums && long_sums->is_due() && live) value = OverflowTable::inspect(*long_sums, target, value);
 #define OPSMITH_ADD(type, constraint)                                                       \
   asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p red.global.add." type " [%0], %1;}" \
                :                                                                            \

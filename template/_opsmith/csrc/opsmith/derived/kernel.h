@@ -28,7 +28,7 @@ struct Kernel : Memory<Glue, P, F, Variant> {
     if (kOptional<T> && !slots[T].present) return false;
 #if defined(__CUDA_ARCH__)
     const bool inside = this->template contains<T>(bounds, index...);
-    in_range &= inside || loop.is_muted();
+    in_range &= inside;
     return inside;
 #else
     bounds.check(Glue::kOp.tensors[T].name, index...);
@@ -37,8 +37,8 @@ struct Kernel : Memory<Glue, P, F, Variant> {
   }
 
   // An element of input T, or zero if it is not `inside`.
-  template <int T>
-  OP_FN auto read(bool inside, auto... index) const {
+  template <int T, class... I>
+  OP_FN auto read(bool inside, I... index) const {
     constexpr DType dtype = Glue::kOp.tensors[T].dtype_in(DType::float32);
     constexpr bool floating = is_floating(dtype);
     inside = inside && (!kOptional<T> || slots[T].present);
@@ -48,7 +48,7 @@ struct Kernel : Memory<Glue, P, F, Variant> {
     } else if constexpr (!Of<T>::kDerived) {
       return Real(load_real<T>(T, inside, index...));
     } else if constexpr (kGradients) {
-      return internal::Load<Value, Sink>{{value<T>(inside, index...)},
+      return internal::Load<Value, Sink>{value<T>(inside, index...),
                                this->template sink<T>(index...),
                                bool(inside & slots[Of<T>::kResult].present)};
     } else {
@@ -59,8 +59,8 @@ struct Kernel : Memory<Glue, P, F, Variant> {
   }
 
   // The incoming gradient of an output T, or the tangent of an input T.
-  template <int T>
-  OP_FN Slope<Value> seed(bool inside, auto... index) const {
+  template <int T, class... I>
+  OP_FN Slope<Value> seed(bool inside, I... index) const {
     const auto has = [&](int slot) { return inside && slots[slot].present; };
     return Base::template seed<T>([&](int slot) { return load_real<T>(slot, has(slot), index...); }, has);
   }
@@ -90,8 +90,8 @@ struct Kernel : Memory<Glue, P, F, Variant> {
   }
 
   // Sets an element of output T that belongs to this thread.
-  template <int T>
-  OP_FN void store(F sum, auto... index) const {
+  template <int T, class... I>
+  OP_FN void store(F sum, I... index) const {
     constexpr int slot = Of<T>::kResult;
     if constexpr (kChunked) {
       sum = sum_over_lanes(sum, loop.share.lanes);
@@ -113,8 +113,8 @@ struct Kernel : Memory<Glue, P, F, Variant> {
     }
   }
 
-  template <int T>
-  OP_FN F load_real(int slot, bool inside, auto... index) const {
+  template <int T, class... I>
+  OP_FN F load_real(int slot, bool inside, I... index) const {
     F result = 0;
     with_storage<F>(dtype_of<T>(slot), [&]<class S>(S) {
       result = static_cast<F>(this->template load<S, T>(slot, inside, index...));
@@ -122,8 +122,8 @@ struct Kernel : Memory<Glue, P, F, Variant> {
     return result;
   }
 
-  template <int T>
-  OP_FN Value value(bool inside, auto... index) const {
+  template <int T, class... I>
+  OP_FN Value value(bool inside, I... index) const {
     const auto has = [&](int slot) { return inside && (slot == T || slots[slot].present); };
     return Base::template value<T, Of<T>::kDot>([&](int slot) { return load_real<T>(slot, has(slot), index...); }, has);
   }

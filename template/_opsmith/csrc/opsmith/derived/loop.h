@@ -1,9 +1,7 @@
-// The loop of op.sum_over(), which means the same as a plain `for`.
+// The loop of op.sum_over(), where GPU threads share it.
 //
-// Where a GPU kernel is tuned, threads share the loop. With a stride of 4, thread 1 adds the terms of
-// the indices 1, 5, 9 and so on, in chunks of kTurns unrolled turns. It also runs the body for the
-// indices between, muted: those runs add nothing, but keep any local variable that the body changes
-// right in every thread. Most bodies change none, and then the compiler deletes the muted runs.
+// With a stride of 4, thread 1 runs the indices 1, 5, 9 and so on, in chunks of kTurns unrolled
+// turns. What the chunks leave over runs one index at a time.
 #pragma once
 
 #include <algorithm>
@@ -29,37 +27,35 @@ class SumLoop {
 
   OP_FN explicit SumLoop(Share share) : share(share) {}
 
-  // Calls body(i) for each i below `count`, in order, and begin_chunk() before each chunk.
+  // Calls body(i) for this thread's share of 0 up to `count`, and begin_chunk() before each chunk.
   OP_FN void run(Index count, const auto& body, const auto& begin_chunk) {
-    if (!Chunked || running_) {
-      for (Index i = 0; i < count; ++i) body(i);
-    } else if constexpr (Chunked) {
-      running_ = true;
-      Index i = share.first < share.stride ? share.first : count;
-      for (; i + (kTurns - 1) * share.stride < count;) {
-        chunk_ = static_cast<int>(i);
-        begin_chunk();
-        static_for<kTurns>([&](auto turn) { run_own(i + Index{turn} * share.stride, turn, body); });
-        i += kTurns * share.stride;
-        if (Gradients) break;  // each chunk has a thread of its own
-      }
-      OP_NO_UNROLL
-      for (; i < count; i += share.stride) run_own(i, -1, body);
-      run_muted(count, body);
-      next_ = 0;
-      running_ = false;
+    if (share.first >= share.stride) return;
+    running_ = true;
+    int i = share.first;
+    while (i + (kTurns - 1) * share.stride < count) {
+      chunk_ = i;
+      begin_chunk();
+      static_for<kTurns>([&](auto turn) {
+        turn_ = turn;
+        body(turn_index());
+      });
+      turn_ = -1;
+      i += kTurns * share.stride;
+      if (Gradients) break;  // each chunk has a thread of its own
     }
+    OP_NO_UNROLL
+    for (; i < count; i += share.stride) body(Index{i});
+    running_ = false;
   }
 
   // Every share runs the code around the loop too, but only the first adds its terms.
-  OP_FN bool adds_terms() const { return !muted_ && (!Chunked || running_ || share.first == 0); }
-  OP_FN bool is_muted() const { return muted_; }
+  OP_FN bool adds_terms() const { return !Chunked || running_ || share.first == 0; }
   // The turn in progress, or -1 outside a chunk.
   OP_FN int turn() const { return turn_; }
 
   // The turn in progress if dimension Dim is indexed by it, or else -1.
-  template <int Dim>
-  OP_FN int turn_at([[maybe_unused]] auto... index) const {
+  template <int Dim, class... I>
+  OP_FN int turn_at([[maybe_unused]] I... index) const {
     if constexpr (Chunked && Dim >= 0) {
       return turn_ >= 0 && std::get<Dim>(std::array{index...}) == turn_index() ? turn_ : -1;
     } else {
@@ -81,27 +77,10 @@ class SumLoop {
 
  private:
   bool running_ = false;
-  bool muted_ = false;
   int turn_ = -1;
   int chunk_ = 0;   // the index of its turn 0
-  Index next_ = 0;  // the first index that has not run
 
   OP_FN Index turn_index() const { return Index{chunk_} + Index{turn_} * share.stride; }
-
-  OP_FN void run_muted(Index end, const auto& body) {
-    muted_ = true;
-    OP_NO_UNROLL
-    for (Index i = next_; i < end; ++i) body(i);
-    muted_ = false;
-  }
-
-  OP_FN void run_own(Index i, int turn, const auto& body) {
-    run_muted(i, body);
-    turn_ = turn;
-    body(turn >= 0 ? turn_index() : i);
-    turn_ = -1;
-    next_ = i + 1;
-  }
 };
 
 }  // namespace opsmith::detail::derived

@@ -106,10 +106,15 @@ class Memory : public PassSlots<Glue, P, F> {
   // Sizes are known to be small where offsets are, which makes dividing by one much cheaper.
   static OP_FN Index size(Index value) { return kTuned ? value & INT32_MAX : value; }
 
-  OP_FN void sum_over(Index count, const auto& body) const {
-    loop.run(count, body, [this] {
-      static_for<kInputs>([this](auto tensor) { found_[tensor] = false; });
-    });
+  template <bool Shared, class Body>
+  OP_FN void run_sum(Index count, const Body& body) const {
+    if constexpr (kChunked && Shared) {
+      loop.run(count, body, [this] {
+        static_for<kInputs>([this](auto tensor) { registers_->chunks[tensor].placed = false; });
+      });
+    } else {
+      for (Index i = 0; i < count; ++i) body(i);
+    }
   }
 
   template <int T, class Shape, class... I>
@@ -120,8 +125,8 @@ class Memory : public PassSlots<Glue, P, F> {
   }
 
   // An element, stored as an S, of the slot that belongs to tensor T. Zero unless `live`.
-  template <class S, int T>
-  OP_FN S load(int slot, bool live, auto... index) const {
+  template <class S, int T, class... I>
+  OP_FN S load(int slot, bool live, I... index) const {
     if constexpr (kRevisited<T>) {
       return movable_load_if(live, static_cast<const S*>(slots[slot].data),
                              offset<T>(slot, index...), slots[slot].extent);
@@ -130,8 +135,8 @@ class Memory : public PassSlots<Glue, P, F> {
     }
   }
 
-  template <class S, int T>
-  OP_FN S* address(int slot, auto... index) const {
+  template <class S, int T, class... I>
+  OP_FN S* address(int slot, I... index) const {
     S* first = static_cast<S*>(slots[slot].data) + offset<T>(slot, index...);
     const int turn = loop.template turn_at<kSummed<T>>(index...);
     return turn >= 0 ? opaque(first) + Index{turn} * step<T>(slot) : first;
@@ -149,15 +154,14 @@ class Memory : public PassSlots<Glue, P, F> {
   }
 
   // Where the terms for an element of T's result go.
-  template <int T>
-  OP_FN Sink sink(auto... index) const {
+  template <int T, class... I>
+  OP_FN Sink sink(I... index) const {
     if constexpr (kNarrow<T>) {
       const int first = offset<T>(Of<T>::kResult, index...);
       const int turn = loop.template turn_at<kSummed<T>>(index...);
       Chunk<F>* chunk = nullptr;
       if constexpr (kInChunks<T>) {
         if (turn >= 0) chunk = &registers_->chunks[T];
-        if (turn == 0 && !found_[T]) found_[T] = true, chunk->move_to(sums<T>(), first);
       }
       return {sums<T>(), first, std::max(turn, 0), chunk,
               kInRecent<T> ? &registers_->recent[T] : nullptr};
@@ -173,8 +177,6 @@ class Memory : public PassSlots<Glue, P, F> {
  private:
   const Tensors& tensors_;
   Registers* registers_;
-  // The registers hold the gradient of each input's first element in a chunk.
-  mutable bool found_[kInputs] = {};
 
   template <int T>
   OP_FN LongSums<F> long_sums() const {
@@ -197,8 +199,8 @@ class Memory : public PassSlots<Glue, P, F> {
 
   // For an index that follows a turn, this is the offset as of turn 0, which all turns share.
   // It is found unsigned, because a padded index may be anything. Such an offset is never used.
-  template <int T>
-  OP_FN auto offset(int slot, auto... index) const {
+  template <int T, class... I>
+  OP_FN auto offset(int slot, I... index) const {
     using Offset = std::conditional_t<kNarrow<T>, int, Index>;
     const auto dot_strides = [&](auto... index) {
       using Unsigned = std::make_unsigned_t<Offset>;

@@ -54,20 +54,21 @@ template <class F>
 struct Chunk {
   int first = kNowhere;  // the offset for turn 0
   bool used = false;     // otherwise the values are zero, and the offset may be anything
+  bool placed = false;   // the first term of turn 0 decides whose sums these are
   F values[kTurns] = {};
 
   // Returns false for a term that goes elsewhere.
-  OP_FN bool add(bool live, int offset, int turn, F value) {
+  OP_FN bool add(const Sums<F>& sums, bool live, int offset, int turn, F value) {
+    if (turn == 0 && !placed) {
+      if (offset != first) flush(sums);
+      first = offset;
+      placed = true;
+    }
     if (offset != first) return false;
     const F sum = values[turn] + value;
     values[turn] = live ? sum : values[turn];
     used = used || live;
     return true;
-  }
-
-  OP_FN void move_to(const Sums<F>& sums, int offset) {
-    if (offset != first) flush(sums);
-    first = offset;
   }
 
   OP_FN void flush(const Sums<F>& sums) {
@@ -103,7 +104,7 @@ struct HoldingSink {
   Recent<F>* recent;
 
   OP_FN void add(bool live, F value) const {
-    if (chunk && !sums.crowd && chunk->add(live, offset, turn, value)) return;
+    if (chunk && !sums.crowd && chunk->add(sums, live, offset, turn, value)) return;
     if (recent && sums.crowd) return recent->add(sums, offset, live ? value : 0);
     DirectSink<F>{sums.data + (offset + turn * sums.step), sums.crowd, sums.long_sums}.add(live, value);
   }

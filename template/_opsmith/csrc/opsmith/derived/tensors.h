@@ -3,6 +3,7 @@
 
 #include "opsmith/core/bounds.h"
 #include "opsmith/derived/kernel.h"
+#include "opsmith/derived/sum_over.h"
 
 namespace opsmith::detail::derived {
 

@@ -101,8 +101,8 @@ struct Pack {
     return V > 1 && place.track.access == Access::vector && place.count == V;
   }
 
-  template <class T>
-  static __device__ bool is_unaligned(const auto& place) {
+  template <class T, class Place>
+  static __device__ bool is_unaligned(const Place& place) {
     return Unaligned && sizeof(T) == 2 && place.track.access == Access::unaligned;
   }
 
@@ -125,8 +125,8 @@ struct Pack {
     return place.track.access == Access::none || place.track.access == Access::repeated;
   }
 
-  template <class T>
-  __device__ __forceinline__ void fetch(const auto& place) {
+  template <class T, class Place>
+  __device__ __forceinline__ void fetch(const Place& place) {
     OP_UNROLL
     for (Bits& word : words) word = 0;
     if (is_vector(place)) {

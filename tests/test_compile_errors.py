@@ -1,0 +1,105 @@
+"""First attempts at a kernel either work, or get the user's line and the fix in a few lines."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from rendering import build, render, run
+
+pytestmark = pytest.mark.builds
+
+ANSWERS = {
+    "op_name": "f",
+    "pattern": "gather",
+    "signature": "(Tensor x, Tensor? m=None)",
+    "tensors": {"x": "[N, C]", "m": "[N]", "out": "[N]"},
+    "dtypes": "float32",
+    "more_ops": {"g": {"signature": "(Tensor x, Tensor? m=None)", "dtypes": "float32"}},
+}
+GATHER = {
+    "float sum = 0; sum += op.x(n, 0); op.out += sum;": "add each term to the output",
+    "auto sum = op.real(0); sum += op.x(n, 0); op.out += sum;": "add each term to the output",
+    "auto sum = op.x(n, 0); sum += op.x(n, 1); op.out += sum;": "add each term to the output",
+    "auto w = op.x(n, 0); w = max(w, op.x(n, 1)); op.out += w;": "cannot keep a running value",
+    "auto w = op.real(0); w = max(w, op.x(n, 1)); op.out += w;": "cannot keep a running value",
+    "float w = op.x(n, 0); op.out += w;": "declared `auto`",
+    "Real w = op.x(n, 0); op.out += w;": "as `auto`",
+    "op.out = op.x(n, 0);": "Write op.out += term",
+    "op.out += op.x(n, 0); op.out /= op.C;": "Scale each term",
+    "op.out += op.x(n, 0); op.out = silu(op.out);": "can only be added to",
+    "if (op.x(n, 0) > op.out) op.out += 1;": "can only be added to",
+    "op.out(n) += op.x(n, 0);": "give no index",
+    "op.out += op.x(n);": "one index for each dimension",
+    "op.out += op.x[n];": "round brackets",
+    "op.out += 2 * op.x;": "Give an index for each dimension",
+    "op.out += op.m(op.x(n, 0));": "An index is a whole number",
+    "op.out += float(op.x(n, 0));": "Write T(detach(x))",
+    "op.out += n > 0 ? op.x(n, 0) : -op.x(n, 1);": "Write where(",
+    "op.out += std::exp(op.x(n, 0));": "Drop the std::",
+    "op.out += op.x(n, 0).exp();": "Write exp(x)",
+    "op.out += op.x(n, 0) / op.x.shape[1];": "size(dim)",
+    "op.out += op.x(n, C - 1);": "as in op.N",
+    "op.out += op.y(n, 0);": "names in answers.yml",
+    "auto f = [](auto r) { return r + 2 / r; };"
+    "op.out += f(f(f(f(f(f(f(f(op.x(n, 0)))))))));": "Write share(",
+}
+POINTWISE = {
+    "op.out = op.x * op.m;": "value_or",
+    "op.out = expf(op.x);": "Drop the std:: or the f",
+    "op.out = op.x ^ 2;": "Write pow(",
+    "op.out = op.x(0);": "none in a pointwise op",
+    "op.x = 0;": "Inputs cannot be changed",
+    "return op.x * 2;": "Set an output",
+}
+
+
+@pytest.fixture(scope="module")
+def repo(template, tmp_path_factory):
+    return render(template, tmp_path_factory.mktemp("attempts"), ANSWERS)
+
+
+def write_kernel(repo, op, body, helper=""):
+    index = ", Index n" if op == "f" else ""
+    (repo / f"ops/{op}/kernel.h").write_text(
+        f'#include "arguments.h"\nnamespace OP_NAMESPACE {{ {helper}\n'
+        f"OP_FN auto forward(auto& op{index}) {{\n  {body}\n}}\n}}\n"
+    )
+
+
+def explained(repo, op):
+    """What the build would say, without the time that it takes to compile the rest."""
+    glue = f"{repo}/_opsmith/csrc/glue/{op}"
+    folders = [repo, repo / "_opsmith/csrc", glue, f"{torch.__path__[0]}/include"]
+    command = ["g++", "-std=c++20", "-fsyntax-only", "-fmax-errors=1", f"{glue}/cpu.cpp"]
+    report = subprocess.run([*command, *(f"-I{x}" for x in folders)], capture_output=True, text=True)
+    (repo / "report").write_text(report.stderr)
+    script = "import diagnose; print(diagnose.explain(open('../../report').read()))"
+    return run(sys.executable, "-c", script, cwd=repo / "_opsmith/tools")
+
+
+@pytest.mark.parametrize("body", GATHER | POINTWISE)
+def test_a_first_attempt(repo, body):
+    op = "f" if body in GATHER else "g"
+    write_kernel(repo, op, body)
+    said = explained(repo, op)
+    assert (GATHER | POINTWISE)[body] in said
+    assert "return" in body or (f"ops/{op}/kernel.h:4: error" in said and body in said)
+    assert len(said) < 800
+
+
+@pytest.mark.parametrize(
+    ("body", "helper", "advice"),
+    [
+        ("op.out = std::exp(op.x);", "", "Drop the std::"),
+        ("op.out = twice(op.x);", "auto twice(auto x) { return 2 * x; }", "Mark that function"),
+    ],
+)
+def test_what_the_build_prints(nvcc, template, tmp_path, body, helper, advice):
+    render(template, tmp_path, {"op_name": "g", "signature": "(Tensor x)", "dtypes": "float32"})
+    write_kernel(tmp_path, "g", body, helper)
+    with pytest.raises(AssertionError) as failure:
+        build(tmp_path)
+    said = str(failure.value).partition("\nassert")[0]
+    assert f"    {body}\n" in said and advice in said and len(said.splitlines()) <= 10
