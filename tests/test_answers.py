@@ -42,7 +42,7 @@ def shaped(**tensors):
         ({"signature": X, "tensors": {"x": "float"}}, "'float' is not an element type"),
         ({"signature": X, "tensors": {"x": "real[N]"}}, "broadcast and have no shape"),
         ({"signature": X, "sizes": {"P": 1}}, "sizes: a pointwise op has none"),
-        ({"aten": True}, "aten: only a custom op has host code"),
+        ({"aten": True}, "aten: a pointwise op has none. Drop it, or use pattern: custom"),
         ({"pattern": "custom", "aten": "flase"}, "aten: 'flase' is not a choice"),
         (shaped(x="[N]"), "tensors.out: the shape is missing"),
         (shaped(x="[N]", out="[M]"), "tensors.out: in 'M', 'M' is not known"),

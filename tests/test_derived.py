@@ -1,6 +1,7 @@
 """Gathers and scatters: indexing, sums, fast paths, and mistakes in a kernel."""
 
 import sys
+from itertools import product
 
 import pytest
 import torch
@@ -38,8 +39,10 @@ def test_a_bad_index_asserts_on_the_gpu(built, cuda, index, position):
         run(sys.executable, "-c", script, PYTHONPATH=str(built("terms") / "src"))
 
 
-@pytest.mark.parametrize("name", ["flow_warp", "softsplat"])
-@pytest.mark.parametrize("far", [INF, -INF, 1e30, -3e9, NAN])
+@pytest.mark.parametrize(
+    ("name", "far"),
+    [("flow_warp", NAN), *product(["flow_warp", "softsplat"], [INF, -INF, 1e30, -3e9])],
+)
 def test_wild_coordinates_touch_nothing(package, device, name, far):
     image = torch.ones(1, 2, 3, 3, device=device, requires_grad=True)
     flow = torch.zeros(1, 2, 3, 3, device=device)

@@ -11,15 +11,10 @@ MINE = "\n// mine\n"
 FIRST = {"op_name": "first", "signature": "(Tensor a, Tensor b)", "more_ops": {"extra": {}}}
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    return commit(copy_template(tmp_path_factory.mktemp("released")))
-
-
 @pytest.fixture
-def repo(released, tmp_path):
+def repo(template, tmp_path):
     """Edited, and not in git."""
-    render(released, tmp_path, {**FIRST, "layout": "NHWC"})
+    render(template, tmp_path, {**FIRST, "layout": "NHWC"})
     for path in ("ops/first/kernel.h", "ops/extra/kernel.h", "README.md"):
         append(tmp_path / path, MINE)
     append(tmp_path / "src/first_ops/__init__.py", "# mine\n")
@@ -51,7 +46,7 @@ def check_glue(repo):
     ],
     ids=lambda changes: " ".join(changes),
 )
-def test_the_glue_follows_and_the_users_work_stays(released, repo, tmp_path_factory, changes):
+def test_the_glue_follows_and_the_users_work_stays(template, repo, tmp_path_factory, changes):
     (repo / "src/other/__pycache__").mkdir(parents=True)  # left by an earlier name
     (repo / "src/other/__pycache__/a.pyc").touch()
     kernels = sorted(snapshot(repo, "ops/*/*").values())
@@ -62,7 +57,7 @@ def test_the_glue_follows_and_the_users_work_stays(released, repo, tmp_path_fact
     check_glue(repo)
 
     answers = yaml.safe_load((repo / "answers.yml").read_bytes())
-    fresh = render(released, tmp_path_factory.mktemp("fresh"), answers)
+    fresh = render(template, tmp_path_factory.mktemp("fresh"), answers)
     for generated in ("_opsmith/**/*", "src/*/_*/**/*", "tests/**/*", "CMakeLists.txt"):
         assert snapshot(repo, generated) == snapshot(fresh, generated)
     assert set(kernels) <= set(snapshot(repo, "ops/*/*").values())
@@ -116,12 +111,12 @@ def test_a_failure_or_a_kill_at_each_write(repo, tmp_path_factory):
     assert int(output.split()[-1]) > 50
 
 
-def test_a_colleague_without_the_template(released, repo):
-    replace(repo / ".copier-answers.yml", str(released), "/elsewhere/opsmith")
+def test_a_colleague_without_the_template(template, repo):
+    replace(repo / ".copier-answers.yml", str(template), "/elsewhere/opsmith")
     edit(repo, layout="NCHW")
     with pytest.raises(AssertionError, match="not at /elsewhere/opsmith. Set OPSMITH_TEMPLATE"):
         run("make", "regen", cwd=repo)
-    run("make", "regen", cwd=repo, OPSMITH_TEMPLATE=str(released))
+    run("make", "regen", cwd=repo, OPSMITH_TEMPLATE=str(template))
     check_glue(repo)
     assert "/elsewhere/opsmith" in (repo / ".copier-answers.yml").read_text()
 

@@ -90,16 +90,23 @@ def digests(names: Iterable[str]) -> dict[str, str]:
 
 def keep_build_tools() -> None:
     """pip and uv delete the environment that they build in, so later builds need copies."""
-    if TOOLS.exists():
+    if (TOOLS / "bin/cmake").exists() and (TOOLS / "bin/ninja").exists():
         return
-    if not all(map(importlib.util.find_spec, ("cmake", "ninja", "yaml"))):
-        sys.exit(f"The build needs cmake, ninja and pyyaml. Run `make build` in {ROOT}.")
-    cmake, ninja, yaml = map(importlib.import_module, ("cmake", "ninja", "yaml"))
     draft = TOOLS.with_suffix(".draft")
+    for folder in (TOOLS, draft):
+        shutil.rmtree(folder, ignore_errors=True)
     unused = shutil.ignore_patterns("cpack", "ctest", "doc", "Help", "__pycache__")
-    shutil.copytree(cmake.CMAKE_DATA, draft, ignore=unused, dirs_exist_ok=True)
-    shutil.copy(Path(ninja.BIN_DIR, "ninja"), draft / "bin")
-    shutil.copytree(yaml.__path__[0], draft / "python/yaml", ignore=unused, dirs_exist_ok=True)
+    if importlib.util.find_spec("cmake") and importlib.util.find_spec("ninja"):
+        shutil.copytree(importlib.import_module("cmake").CMAKE_DATA, draft, ignore=unused)
+        shutil.copy(Path(importlib.import_module("ninja").BIN_DIR, "ninja"), draft / "bin")
+    elif (cmake := shutil.which("cmake")) and (ninja := shutil.which("ninja")):
+        (draft / "bin").mkdir(parents=True)
+        (draft / "bin/cmake").symlink_to(cmake)
+        (draft / "bin/ninja").symlink_to(ninja)
+    else:
+        sys.exit(f"The build needs cmake and ninja. Run `make build` in {ROOT}.")
+    yaml = importlib.import_module("yaml")
+    shutil.copytree(yaml.__path__[0], draft / "python/yaml", ignore=unused)
     draft.rename(TOOLS)
 
 

@@ -4,6 +4,8 @@ The tracer would record its present value for a custom op. It does record a call
 function as it is, so one is written that turns the tensor into a number each time that it runs.
 """
 
+import functools
+import linecache
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +15,16 @@ from torch import Tensor
 from .declaration import BaseDeclaration
 from .scalars import CONVERTERS, Scalar
 from .schema import Schema
+
+
+@functools.cache
+def _script(source: str) -> Any:
+    """TorchScript reads a function's source as a traceback does, through linecache."""
+    name = f"<{__name__} {_script.cache_info().currsize}>"
+    linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+    scope: dict[str, Any] = {"torch": torch, "__name__": __name__}
+    exec(compile(source, name, "exec"), scope)
+    return torch.jit.script(scope["call"])
 
 
 def trace(
@@ -40,4 +52,4 @@ def trace(
     spelled = ", ".join([*args, *(f"{name}={text}" for name, text in kwargs.items())])
     parameters = ", ".join(f"t{i}" for i in range(len(tensors)))
     source = f"def call({parameters}):\n  return torch.ops.{op.namespace}.{op.name}({spelled})\n"
-    return torch.jit.CompilationUnit(source).call(*tensors)
+    return _script(source)(*tensors)

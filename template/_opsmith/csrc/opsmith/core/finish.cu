@@ -36,8 +36,8 @@ __global__ void __launch_bounds__(kMaxThreads) finish_kernel(const PartialSums s
     }
     const Index element = first + i * blockDim.x;
     if (threadIdx.y > 0 || element >= sums.numel) return;
-    with_storage<F>(sums.dtype,
-                    [&]<class T>(T) { static_cast<T*>(sums.result)[element] = T(total); });
+    const auto store = [&]<class T>(T) { static_cast<T*>(sums.result)[element] = T(total); };
+    sums.dtype == DType::float64 ? store(double{}) : with_storage<float>(sums.dtype, store);
   }
 }
 
@@ -59,7 +59,7 @@ void launch_finish(const PartialSums& sums, cudaStream_t stream) {
 
 void finish(const PartialSums& sums, const Launch& launch) {
   const auto stream = static_cast<cudaStream_t>(launch.stream);
-  sums.dtype == DType::float64 ? launch_finish<double>(sums, stream)
+  sums.are_doubles ? launch_finish<double>(sums, stream)
                                : launch_finish<float>(sums, stream);
   check_launch(launch.host);
 }

@@ -5,9 +5,10 @@
 
 namespace opsmith::detail {
 
-// `parts` holds `count` dense arrays, each of `numel` values in the compute type of `dtype`.
+// `parts` holds `count` dense arrays, each of `numel` floats or doubles.
 struct PartialSums {
   const void* parts;
+  bool are_doubles;
   Index count;
   Index numel;
   void* result;

@@ -1,8 +1,8 @@
 // Keeps long sums of atomic adds accurate, as overflow.h does on the CPU.
 //
-// About one add in 32 takes its element's value out with an atomic exchange. A value that has grown
-// far beyond the term goes to a hash table of accurate sums, and any other is added back with the
-// term. A last kernel empties the table into the elements.
+// Some adds, chosen at random, take their element's value out with an atomic exchange. A value that
+// has grown far beyond the term goes to a hash table of accurate sums, and any other is added back
+// with the term. A last kernel empties the table into the elements.
 #pragma once
 
 #include "opsmith/core/dtypes.h"
@@ -24,11 +24,11 @@ struct OverflowTable {
   // `dtype` is that of the elements.
   void restore(DType dtype) const;
 
-  // True at random, and alike in all lanes of a warp. The clock saves keeping a counter.
+  // True one time in 64, and alike in all lanes of a warp. The clock saves keeping a counter.
   __device__ __forceinline__ bool is_due() const {
     unsigned clock;
     asm volatile("mov.u32 %0, %%clock;" : "=r"(clock));
-    return entries && clock * 2654435761u < 1u << 27;
+    return entries && clock * 2654435761u < 1u << 26;
   }
 
   // Returns what is left to add to the element.

@@ -1,13 +1,15 @@
 // Keeps long sums in CPU memory accurate, at almost no cost to short ones.
 //
-// Nothing says beforehand which elements of a scatter's output will get many terms. So about one
-// add in 64 looks at its element. If that has grown far beyond the term, its value moves to an
-// accurate sum on the side, and it starts again from zero. Of 10^7 terms of 0.1, no float then
-// holds more than a few hundred.
+// Nothing says beforehand which elements of a scatter's output will get many terms. So a sample
+// of the work, about 1%, runs in a slower kernel whose adds look at their elements. One that has
+// grown far beyond the term moves to an accurate sum on the side, and starts again from zero. Of 10^7
+// terms of 0.1, no float then holds more than a few hundred.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "opsmith/core/running_sum.h"
@@ -23,15 +25,20 @@ class Overflow {
  public:
   Overflow(F* data, Index numel) : data_(data), numel_(numel) {}
 
-  // Returns how many adds to let pass before the next look. That varies, or it could keep missing
-  // an element that gets, say, every other term.
-  OP_COLD int inspect(F* element, F term) noexcept {
+  [[gnu::noinline]] void inspect(F* element, F term) {
     if (std::abs(*element) > kLongSum * std::abs(term) && term != 0) {
       side_sum(element - data_).add(*element);
       *element = 0;
     }
-    random_ = random_ * 1664525 + 1013904223;
-    return 1 + (random_ >> 25);
+    Seen& seen = seen_[(element - data_) % seen_.size()];
+    if (seen.element != element || seen.stretch != stretch_) seen = {element, stretch_, 0};
+    repeats_ = std::max(repeats_, ++seen.count);
+  }
+
+  // Ends one stretch of the sample, and returns the most terms that it added to any one element.
+  Index end_sample() {
+    ++stretch_;
+    return std::exchange(repeats_, 1);
   }
 
   // Adds the side sums back.
@@ -47,13 +54,18 @@ class Overflow {
  private:
   static constexpr Index kBlock = 32;
 
+  struct Seen {
+    F* element;
+    Index stretch, count;
+  };
+
   struct Block {
     Index first;
     std::array<RunningSum<F>, kBlock> sums{};
   };
 
   RunningSum<F>& side_sum(Index offset) {
-    numbers_.resize(cdiv(numel_, kBlock));
+    if (numbers_.empty()) numbers_.resize(cdiv(numel_, kBlock));
     std::uint32_t& number = numbers_[offset / kBlock];
     if (number == 0) {
       blocks_.push_back({offset / kBlock * kBlock});
@@ -64,7 +76,8 @@ class Overflow {
 
   F* data_;
   Index numel_;
-  std::uint32_t random_ = 0;
+  Index stretch_ = 0, repeats_ = 1;
+  std::array<Seen, 256> seen_{};
   std::vector<std::uint32_t> numbers_;  // of the blocks, from 1. Most stretches need none
   std::vector<Block> blocks_;
 };

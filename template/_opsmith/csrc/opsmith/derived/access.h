@@ -88,17 +88,16 @@ OP_FN F sum_over_lanes(F value, [[maybe_unused]] unsigned lanes) {
   return value;
 }
 
-// What keeps the long sums of a result accurate.
-#if defined(__CUDACC__)
-template <class F>
-using LongSums = const OverflowTable*;  // null in a kernel whose sums are short
-#else
+// What keeps a result's long sums accurate. The compiler knows which pointers are always null.
 template <class F>
 struct LongSums {
+#if defined(__CUDACC__)
+  F* doubles;                  // the start of the result, if that holds doubles in place of F
+  const OverflowTable* table;  // if this add is to look for a long sum
+#else
   Overflow<F>* overflow;
-  int* countdown;
-};
 #endif
+};
 
 // *target += value if `live`. The GPU uses atomics, and each CPU thread has its own memory.
 // Lanes whose numbers differ only in the bits of `crowd` are likely to have the same target.
@@ -113,18 +112,24 @@ OP_FN void add_if(bool live, F* target, F value, [[maybe_unused]] int crowd,
     value = reduce_lanes(live ? value : 0, Plus{}, crowd);
     live = (threadIdx.x & crowd) == 0 && value != 0;
   }
-  if (long_sums && long_sums->is_due() && live) value = OverflowTable::inspect(*long_sums, target, value);
-#define OPSMITH_ADD(type, constraint)                                                       \
+  if (long_sums.table && live && !long_sums.doubles)
+    value = OverflowTable::inspect(*long_sums.table, target, value);
+#define OPSMITH_ADD(type, constraint, address, term, condition)                             \
   asm volatile("{.reg .pred p; setp.ne.u32 p, %2, 0; @p red.global.add." type " [%0], %1;}" \
                :                                                                            \
-               : "l"(target), constraint(value), "r"(int(live)))
-  if constexpr (sizeof(F) == 4) OPSMITH_ADD("f32", "f");
-  if constexpr (sizeof(F) == 8) OPSMITH_ADD("f64", "d");
+               : "l"(address), constraint(term), "r"(int(condition)))
+  if constexpr (sizeof(F) == 8) {
+    OPSMITH_ADD("f64", "d", target, value, live);
+  } else if (long_sums.doubles) {
+    OPSMITH_ADD("f64", "d", target + (target - long_sums.doubles), double(value), live);
+  } else {
+    OPSMITH_ADD("f32", "f", target, value, live);
+  }
 #undef OPSMITH_ADD
 #elif !defined(__CUDACC__)
   if (!live) return;
   *target += value;
-  if (--*long_sums.countdown == 0) *long_sums.countdown = long_sums.overflow->inspect(target, value);
+  if (long_sums.overflow) long_sums.overflow->inspect(target, value);
 #endif
 }
 

@@ -23,6 +23,14 @@ constexpr int dimension_of(const TensorSpec& spec, int axis) {
   return -1;
 }
 
+// Whether an input holds whole numbers, which may send any share of the terms to one element.
+constexpr bool has_indices(const Declaration& op) {
+  bool found = false;
+  for (int i = 0; i < op.inputs; ++i)
+    found |= !op.tensors[i].is_floating() && op.tensors[i].dtype != DType::boolean;
+  return found;
+}
+
 template <class Glue>
 constexpr Axes axes_of(int tensor) {
   const TensorSpec &spec = Glue::kOp.tensors[tensor], &over = Glue::kOp.tensors[Glue::kOver];

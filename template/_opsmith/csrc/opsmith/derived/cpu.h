@@ -8,6 +8,7 @@
 namespace opsmith::detail::derived {
 
 constexpr Index kElementsPerThread = 512;
+constexpr Index kInspected = 4, kMeanGap = 512;  // elements in a row, and between such rows
 constexpr Index kMaxPrivateBytes = Index{256} << 20;
 
 // Runs the elements [begin, end): along memory, then along dimension 1, since neighbouring channels
@@ -19,7 +20,6 @@ void run_range(const typename K::Tensors& shared_tensors,
   // Local copies, which no store can alias.
   const auto tensors = shared_tensors;
   const auto params = shared_params;
-  typename K::Registers registers;
   std::array<int, Rank> order;
   for (int i = 0; i < Rank; ++i) order[i] = Rank - 1 - i;
   if constexpr (Rank > 2) {
@@ -41,10 +41,33 @@ void run_range(const typename K::Tensors& shared_tensors,
     for (Index k = 0; k < length; ++k) {
       std::array<Index, Rank> at;
       static_for<Rank>([&](auto dim) { at[dim] = start[dim] + k * step[dim]; });
-      run_element<Glue>(K(tensors, &registers), params, at);
+      run_element<Glue>(K(tensors), params, at);
     }
     i += length;
   }
+}
+
+// Runs the elements [begin, end), of which some take the kernel that looks for long sums.
+template <class Glue, class K, int Rank, class F = typename K::Float>
+void run_part(const typename K::Tensors& tensors, const typename Glue::Params& params,
+              const Domain<Rank>& domain, Index begin, Index end, std::vector<Overflow<F>>& overflows) {
+  using Inspecting = Kernel<Glue, K::kPass, F, General>;
+  constexpr bool has_sums = K::kGradients || !gathers_all(Glue::kOp);
+  std::uint32_t random = 0;
+  for (Index gap = end - begin; begin < end; begin += gap) {
+    if constexpr (has_sums && !std::is_same_v<K, Inspecting>) {
+      const Index last = std::min(begin + kInspected, end);
+      run_baseline([&] { run_range<Glue, Inspecting>(tensors, params, domain, begin, last); });
+      begin = last;
+      Index repeats = 1;
+      for (Overflow<F>& overflow : overflows) repeats = std::max(repeats, overflow.end_sample());
+      // The gap varies, or it could keep missing an element that gets, say, every other term.
+      random = random * 1664525 + 1013904223;
+      gap = std::min<Index>((random >> 16) % (2 * kMeanGap) / repeats, end - begin);
+    }
+    run_baseline([&] { run_range<Glue, K>(tensors, params, domain, begin, begin + gap); });
+  }
+  for (Overflow<F>& overflow : overflows) overflow.restore();
 }
 
 // How many threads can have sums of their own, within the cap and with enough work to pay for them.
@@ -102,11 +125,7 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
         parts[part].slots[summed[i].slot].overflow =
             &overflows.emplace_back(sums[i][part], launch.buffers[summed[i].slot].numel());
       }
-      run_baseline([&] {
-        run_range<Glue, K>(parts[part], params, domain, part * share,
-                           std::min((part + 1) * share, domain.count));
-      });
-      for (Overflow<F>& overflow : overflows) overflow.restore();
+      run_part<Glue, K>(parts[part], params, domain, part * share, std::min((part + 1) * share, domain.count), overflows);
     }
   });
   for (std::size_t i = 0; i < summed.size(); ++i)

@@ -4,6 +4,7 @@
 #include "opsmith/core/cuda.cuh"
 #include "opsmith/core/finish.h"
 #include "opsmith/derived/grid.h"
+#include "opsmith/derived/long_sums.h"
 
 namespace opsmith::detail::derived {
 
@@ -64,6 +65,7 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
   if constexpr (Rank > 0) at[0] = pixel;
 
   typename K::Registers registers;
+  if constexpr (K::kHasIndices) registers.inspects = tensors.overflow.is_due();
   const int lanes = grid.chunk.threads;
   const Share share{static_cast<int>(chunk_block * lanes + thread_along(grid.chunk)),
                     std::max(K::kGradients ? grid.chunks : std::min(grid.chunks, lanes), 1), lanes};
@@ -123,21 +125,6 @@ bool is_crowded(const Launch& launch, const Domain<Rank>& domain, Summed summed)
   return sharing >= 4 || (domain.channels_inner && !axes.has_channels);
 }
 
-// The least number of terms that a launch is likely to add: most kernels reach every element.
-inline Index count_terms(const Launch& launch, Index elements) {
-  for (const Buffer& buffer : launch.buffers) elements = std::max(elements, buffer.numel());
-  return elements;
-}
-
-// Whether some element may get very many terms: it must, or a tensor of indices decides.
-template <class Glue>
-bool may_be_long(const Launch& launch, Index terms, Summed summed) {
-  const auto is_index = [](const TensorSpec& spec) { return !spec.is_floating() && spec.dtype != DType::boolean; };
-  return terms / launch.buffers[summed.slot].numel() >= kLongSum ||
-         (!axes_of<Glue>(summed.tensor).has_all &&
-          std::any_of(Glue::kOp.tensors, Glue::kOp.tensors + Glue::kOp.inputs, is_index));
-}
-
 template <class Glue, class K, int Rank>
 void run_cuda(const Launch& launch, const typename Glue::Params& params, const Domain<Rank>& domain,
               const std::vector<Summed>& summed) {
@@ -152,23 +139,26 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
   auto tensors = tensors_of<K>(launch);
   for (int slot = 0; slot < K::kSlots; ++slot)
     tensors.slots[slot].extent = static_cast<unsigned>(launch.buffers[slot].extent());
-  const Index terms = count_terms(launch, domain.count);
-  Index long_sums = 0;
+  Index watched = 0;  // elements whose long sums the table has to find
   for (const Summed sum : summed) {
     const Buffer& result = launch.buffers[sum.slot];
     auto& slot = tensors.slots[sum.slot];
     const bool crowded = is_crowded<Glue>(launch, domain, sum);
     slot.copies = K::kTuned && crowded ? count_copies(domain.count, result.numel()) : 0;
-    slot.data =
-        slot.copies ? scratch<F>(slot.copies, result.numel()).data : zeroed_sums<F>(result, launch);
-    if (may_be_long<Glue>(launch, terms, sum)) long_sums += std::max(slot.copies, 1u) * result.numel();
+    const Index numel = std::max(slot.copies, 1u) * result.numel();
+    const bool is_long = must_be_long<Glue>(launch, domain, sum);
+    slot.doubles = is_long && sizeof(F) == 4;
+    slot.data = slot.doubles  ? static_cast<void*>(scratch<double>(numel).data)
+                : slot.copies ? scratch<F>(numel).data
+                              : zeroed_sums<F>(result, launch);
+    if (!slot.doubles && (is_long || depends_on_indices<Glue>(sum))) watched += numel;
     if (!crowded) continue;
     // A tensor that varies along the inner lanes can only be the same for several pixels.
     const Axes axes = axes_of<Glue>(sum.tensor);
     const bool varies = K::kChunked ? axes.summed >= 0 : axes.has_channels;
     slot.crowd = varies || grid.inner_lanes == 0 ? 31 - grid.inner_lanes : grid.inner_lanes;
   }
-  if (long_sums > 0) tensors.overflow = OverflowTable::create(terms, long_sums);
+  if (watched > 0) tensors.overflow = OverflowTable::create(count_terms(launch, domain.count), watched);
   opsmith::launch(walk_kernel<Glue, K, I, Rank>, Blocks{grid.blocks, kBlockThreads}, tensors,
                   params, grid);
 
@@ -177,7 +167,7 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
     const Buffer& result = launch.buffers[sum.slot];
     const auto& slot = tensors.slots[sum.slot];
     if (slot.data == result.data) continue;
-    finish({slot.data, std::max(slot.copies, 1u), result.numel(), result.data, result.dtype}, launch);
+    finish({slot.data, slot.doubles || sizeof(F) == 8, std::max(slot.copies, 1u), result.numel(), result.data, result.dtype}, launch);
   }
 }
 
@@ -194,7 +184,7 @@ void launch_cuda(const Launch& launch, const typename Glue::Params& params, Zero
   Needs needs{largest >= INT32_MAX / 2, false};
   for (const Summed sum : summed) {
     needs.crowds |= is_crowded<Glue>(launch, domain, sum) ||
-                    may_be_long<Glue>(launch, count_terms(launch, domain.count), sum);
+                    must_be_long<Glue>(launch, domain, sum) || depends_on_indices<Glue>(sum);
   }
   dispatch<Glue>(launch, params, zeroing, needs, [&]<class K>(std::type_identity<K>) {
     run_cuda<Glue, K>(launch, params, domain, summed);

@@ -17,7 +17,17 @@ struct Strided {
   int crowd;        // see add_if()
   unsigned extent;  // of its offsets, where those have 32 bits
   unsigned copies;  // of a crowded sum, among which the blocks choose: a power of two, or 0
+  bool doubles;     // on the GPU, whether a float32 sum is kept in doubles
   void* overflow;   // on the CPU, the Overflow of a sum
+};
+
+template <int Slots, int Declared, int Rank>
+struct AllTensors {
+  Strided<Rank> slots[Slots];
+  Index sizes[Declared][Rank];
+#if defined(__CUDACC__)
+  OverflowTable overflow;
+#endif
 };
 
 // Reads each dtype at run time, and takes any number of elements.
@@ -44,6 +54,7 @@ class Memory : public PassSlots<Glue, P, F> {
   using Of = typename Base::template Of<T>;
 
   static constexpr bool kTuned = kGpu && Variant::kKnown;
+  static constexpr bool kHasIndices = has_indices(Glue::kOp);
   static constexpr bool kChunked = kTuned && Glue::kSummed != nullptr;
   static constexpr int kRank = [] {
     int rank = 1;
@@ -81,26 +92,20 @@ class Memory : public PassSlots<Glue, P, F> {
 
   using Sink = std::conditional_t<kTuned, HoldingSink<F>, DirectSink<F>>;
 
-  struct Tensors {
-    Strided<kRank> slots[kSlots];
-    Index sizes[kInputs + kOutputs][kRank];
-#if defined(__CUDACC__)
-    OverflowTable overflow;
-#endif
-  };
+  using Tensors = AllTensors<kSlots, kInputs + kOutputs, kRank>;
 
   // What outlasts an element.
   struct Registers {
     Chunk<F> chunks[kChunked ? kInputs : 1];
     Recent<F> recent[kTuned ? kInputs + kOutputs : 1];
-    int countdown = kLongSum;  // on the CPU, until the next look for a long sum
+    bool inspects = false;  // whether this GPU thread looks for long sums
   };
 
   const Strided<kRank> (&slots)[kSlots];
   const Index (&sizes)[kInputs + kOutputs][kRank];
   mutable SumLoop<kChunked, kGradients> loop;
 
-  OP_FN explicit Memory(const Tensors& tensors, Registers* registers, Share share = {})
+  OP_FN explicit Memory(const Tensors& tensors, Registers* registers = nullptr, Share share = {})
       : slots(tensors.slots), sizes(tensors.sizes), loop(share), tensors_(tensors), registers_(registers) {}
 
   // Sizes are known to be small where offsets are, which makes dividing by one much cheaper.
@@ -180,10 +185,16 @@ class Memory : public PassSlots<Glue, P, F> {
 
   template <int T>
   OP_FN LongSums<F> long_sums() const {
-#if defined(__CUDACC__)
-    return Variant::kCrowds ? &tensors_.overflow : nullptr;
+    [[maybe_unused]] const Strided<kRank>& result = slots[Of<T>::kResult];
+#if defined(__CUDA_ARCH__)
+    const bool inspects = kTuned ? kMayCrowd<T> && kHasIndices && registers_->inspects
+                                 : tensors_.overflow.is_due();
+    return {Variant::kCrowds && result.doubles ? static_cast<F*>(result.data) : nullptr,
+            inspects ? &tensors_.overflow : nullptr};
+#elif defined(__CUDACC__)
+    return {};
 #else
-    return {static_cast<Overflow<F>*>(slots[Of<T>::kResult].overflow), &registers_->countdown};
+    return {Variant::kKnown ? nullptr : static_cast<Overflow<F>*>(result.overflow)};
 #endif
   }
 

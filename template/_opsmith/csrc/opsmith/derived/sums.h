@@ -24,15 +24,11 @@ template <class F>
 struct Recent {
   int newer = kNowhere, older = kNowhere;
   F newer_sum = 0, older_sum = 0;
-  int held = 0;  // adds since both sums were last written
+  int held = 0;  // adds since the last shift
 
   OP_FN void add(const Sums<F>& sums, int offset, F value) {
     // A loop of the user's may keep to the same two elements for very long.
-    const bool stale = ++held > kLongSum;
-    OP_NO_UNROLL
-    for (int i = stale ? 2 : offset != newer && offset != older; i > 0; --i)
-      shift(sums, i == 1 ? offset : kNowhere);
-    if (stale) held = 0;
+    if ((offset != newer && offset != older) || ++held > kLongSum) shift(sums, offset);
     newer_sum += offset == newer ? value : 0;
     older_sum += offset == newer ? 0 : value;
   }
@@ -45,7 +41,7 @@ struct Recent {
  private:
   OP_FN void shift(const Sums<F>& sums, int offset) {
     add_if(older_sum != 0, sums.data + older, older_sum, sums.crowd, sums.long_sums);
-    *this = {offset, newer, 0, newer_sum, held};
+    *this = {offset, newer, 0, newer_sum};
   }
 };
 
@@ -76,7 +72,7 @@ struct Chunk {
     used = false;
     OP_UNROLL
     for (int turn = 0; turn < kTurns; ++turn) {
-      add_if(true, sums.data + first + Index{turn} * sums.step, values[turn], 0, {});
+      add_if(true, sums.data + first + Index{turn} * sums.step, values[turn], 0, sums.long_sums);
       values[turn] = 0;
     }
   }
