@@ -1,11 +1,12 @@
-"""Small things that many checks share."""
+"""Makes a call, describes it, and collects its results."""
 
-import contextlib
-import re
-
-import pytest
 import torch
-from torch.autograd.gradcheck import GradcheckError
+
+from . import crashes
+
+
+def as_tuple(result):
+    return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
 def tensors_of(arguments):
@@ -14,21 +15,66 @@ def tensors_of(arguments):
 
 def ordinary(subject, device, dtype=None):
     """Small arguments, by default in the op's widest dtype."""
-    return subject.arguments(subject.cases[0], dtype or subject.op.dtypes[-1], device)
+    return subject.arguments(subject.first_case, dtype or subject.op.dtypes[-1], device)
 
 
-def skip_without_gradients(subject):
-    if not subject.differentiable:
-        pytest.skip("the op has no gradients")
+def on_cpu(values, dtype=None):
+    """Dense copies, with floating tensors in `dtype` if one is given."""
+    return values | {
+        name: x.detach().to("cpu", dtype if x.is_floating_point() else None).contiguous()
+        for name, x in tensors_of(values).items()
+    }
 
 
-@contextlib.contextmanager
-def unless_refused(subject):
-    """A custom op may lack a derivative, if it says so."""
-    try:
-        yield
-    except (NotImplementedError, GradcheckError) as error:
-        refusal = re.search(f"{subject.op.name} has no .*", f"{error}\n{error.__cause__}")
-        if subject.op.pattern != "custom" or not refusal:
-            raise
-        pytest.skip(refusal[0])
+def largest(x):
+    """The largest finite magnitude."""
+    return x.double().abs().nan_to_num(0, 0, 0).max().item() if x.numel() else 0.0
+
+
+def describe(arguments):
+    def show(x):
+        if not isinstance(x, torch.Tensor):
+            return repr(x)
+        strides = "" if x.is_contiguous() else f" with strides {list(x.stride())}"
+        return f"{str(x.dtype)[6:]}{list(x.shape)}{strides}"
+
+    return ", ".join(f"{name}={show(x)}" for name, x in arguments.items())
+
+
+def describe_call(subject, arguments):
+    return f"{subject.op.name}({describe(arguments)})"
+
+
+def random_like(x, seed):
+    """The values do not depend on the dtype or the device. The memory order is that of `x`."""
+    generator = torch.Generator().manual_seed(seed)
+    return torch.empty_like(x).copy_(torch.randn(x.shape, generator=generator, dtype=torch.float64))
+
+
+def random_grads(subject, arguments):
+    """An incoming gradient for each differentiable output."""
+    crashes.note_call(describe_call(subject, arguments))
+    outputs = zip(subject.op.returns, as_tuple(subject.function(**arguments)), strict=True)
+    return {s.name: random_like(y, i) for i, (s, y) in enumerate(outputs) if s.differentiable}
+
+
+def results(subject, function, arguments, grads, wrt=None):
+    """The outputs and the gradients, by name."""
+    if function != subject.reference:
+        incoming = describe({f"grad_{name}": grad for name, grad in grads.items()})
+        crashes.note_call(describe_call(subject, arguments) + (incoming and f", then {incoming}"))
+    arguments = subject.with_grad(arguments, wrt)
+    names = [spec.name for spec in subject.op.returns]
+    found = dict(zip(names, as_tuple(function(**arguments)), strict=True))
+    leaves = {name: x for name, x in arguments.items() if getattr(x, "requires_grad", False)}
+    used = [name for name in grads if found[name].requires_grad]
+    if leaves and used:
+        outputs = [found[name] for name in used]
+        seeds = [grads[name].to(found[name].dtype) for name in used]
+        gradients = torch.autograd.grad(
+            outputs, list(leaves.values()), seeds, materialize_grads=True
+        )
+    else:
+        gradients = [torch.zeros_like(x) for x in leaves.values()]
+    found.update({f"grad_{name}": grad for name, grad in zip(leaves, gradients, strict=True)})
+    return {name: x.detach() for name, x in found.items()}

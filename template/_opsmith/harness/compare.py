@@ -2,154 +2,94 @@
 
 import torch
 
-from .diagnose import from_pattern
-from .subject import as_tuple
+from .calls import as_tuple, describe_call, on_cpu, random_grads, results, tensors_of
+from .diagnose import Mismatch, describe_errors
+from .new_memory import cpu_filled, find_unwritten
+from .tolerance import Expected
 
 
-class Mismatch(AssertionError):
-    def because(self, cause):
-        """The same failure, with a likely cause in its second line."""
-        first, rest = str(self).split("\n", 1)
-        return Mismatch(f"{first}\n{cause}\n{rest}") if cause else self
+def _terms(subject, arguments, exact, name):
+    """How many values an element of this result may sum."""
+    tensors = [*tensors_of(arguments).values(), *exact.values()]
+    terms = max(x.numel() for x in tensors) / max(exact[name].numel(), 1)
+    return terms if subject.is_shaped else terms**0.5  # a broadcast's sums go by halves
 
 
-def is_right(check):
-    try:
-        check()
-    except (Mismatch, RuntimeError):
-        return False
-    return True
+def check(subject, compute, expected, arguments, context=""):
+    """Fails unless `compute()`, which runs the op, gives the expected results. Returns them.
 
-
-def on_cpu(values, dtype):
-    """Dense copies, with floating tensors in `dtype`."""
-
-    def convert(x):
-        if not isinstance(x, torch.Tensor):
-            return x
-        return x.detach().to("cpu", dtype if x.is_floating_point() else x.dtype).contiguous()
-
-    return {name: convert(x) for name, x in values.items()}
-
-
-def random_like(x, seed):
-    """The values do not depend on the dtype or the device. The memory order is that of `x`."""
-    generator = torch.Generator().manual_seed(seed)
-    return torch.empty_like(x).copy_(torch.randn(x.shape, generator=generator, dtype=torch.float64))
-
-
-def random_grads(subject, arguments):
-    """An incoming gradient for each differentiable output."""
-    outputs = zip(subject.op.returns, as_tuple(subject.function(**arguments)), strict=True)
-    return {s.name: random_like(y, i) for i, (s, y) in enumerate(outputs) if s.differentiable}
-
-
-def results(subject, function, arguments, grads, wrt=None):
-    """The outputs and the gradients, by name."""
-    arguments = subject.with_grad(arguments, wrt)
-    names = [spec.name for spec in subject.op.returns]
-    found = dict(zip(names, as_tuple(function(**arguments)), strict=True))
-    leaves = {name: x for name, x in arguments.items() if getattr(x, "requires_grad", False)}
-    used = [name for name in grads if found[name].requires_grad]
-    gradients = [torch.zeros_like(x) for x in leaves.values()]
-    if leaves and used:
-        outputs = [found[name] for name in used]
-        seeds = [grads[name].to(found[name].dtype) for name in used]
-        gradients = torch.autograd.grad(
-            outputs, list(leaves.values()), seeds, materialize_grads=True
-        )
-    found.update({f"grad_{name}": grad for name, grad in zip(leaves, gradients, strict=True)})
-    return {name: x.detach() for name, x in found.items()}
-
-
-def _largest(x):
-    return x.abs().nan_to_num(0, 0, 0).max().item() if x.numel() else 0.0
-
-
-def mismatch(actual, exact, rough, dtype, terms, nan_is_free, scale=0):
-    """Describes how `actual` is wrong, if it is.
-
-    `rough` is the reference in lower precision, and `terms` how many values an element may sum.
-    `scale` is how large such a sum may grow before its terms cancel.
-    """
-    if actual.shape != exact.shape:
-        return f"has shape {list(actual.shape)}, not {list(exact.shape)}"
-    got, exact = actual.cpu().double(), exact.double()
-    right = got == exact
-    if actual.is_floating_point():
-        # The error of float32 shows how the op magnifies rounding on these inputs.
-        # A running sum may also round once for each term.
-        noise = 8 * _largest(rough.double() - exact) + 2**-24 * max(32, terms) * max(
-            scale, _largest(exact)
-        )
-        noise *= 2**-24 if dtype == torch.float64 else 1
-        stored = torch.finfo(actual.dtype)
-        right |= (got - exact).abs() <= noise + stored.eps * (
-            exact.abs().nan_to_num(0, 0) + stored.tiny
-        )
-        right |= got == exact.to(actual.dtype)  # overflow
-        right |= exact.isnan() & (got.isnan() | nan_is_free)
-    if right.all():
-        return None
-    index = tuple((~right).nonzero()[0].tolist())
-    return (
-        f"is wrong in {(~right).sum()} of {right.numel()} elements, first at {list(index)}: "
-        f"{got[index].item():.9g}, where the reference has {exact[index].item():.9g}"
-        + (f"; {cause}" if (cause := from_pattern(got, exact, ~right)) else "")
-    )
-
-
-def describe(arguments):
-    def show(x):
-        return f"{str(x.dtype)[6:]}{list(x.shape)}" if isinstance(x, torch.Tensor) else repr(x)
-
-    return ", ".join(f"{name}={show(x)}" for name, x in arguments.items())
-
-
-def check(subject, run, arguments, dtype, context="", function=None, uncancelled=None):
-    """Fails unless `run(function, convert)` gives the reference's results.
-
-    `convert` takes a dict of tensors to the device and precision in which `function` should run.
-    `uncancelled()` gives results like the reference's, in which terms do not cancel.
+    `context` says what is special about the call.
     """
     __tracebackhide__ = True
-    before = {name: x.clone() for name, x in arguments.items() if isinstance(x, torch.Tensor)}
-    actual = run(function or subject.function, lambda values: values)
+    where = f"in {describe_call(subject, arguments)}{context and ', '}{context}"
+    before = {name: x.detach().clone() for name, x in tensors_of(arguments).items()}
+    with cpu_filled(subject):
+        actual = compute()
     for name, x in before.items():
         if not torch.allclose(arguments[name], x, rtol=0, atol=0, equal_nan=True):
-            raise Mismatch(f"the op overwrote its input {name}\nin {subject.op.name}")
-    exact = run(subject.reference, lambda values: on_cpu(values, torch.float64))
-    rough = run(subject.reference, lambda values: on_cpu(values, torch.float32))
-    if subject.op.aten and dtype != torch.float64:
-        # ATen's own kernels set the standard here, and they round more often.
-        rough = on_cpu(run(subject.reference, lambda values: values), torch.float64)
-    outputs = [spec.name for spec in subject.op.returns]
-    tensors = [x for x in (*arguments.values(), *actual.values()) if isinstance(x, torch.Tensor)]
+            raise Mismatch(f"the op overwrote its input {name}\n{where}", explained=True)
     for name, value in actual.items():
-        terms = max(x.numel() for x in tensors) / max(value.numel(), 1)
-        terms **= 0.5 if subject.op.pattern == "pointwise" else 1  # those sums go by halves
-        # The unchosen side of a where() gives PyTorch a NaN gradient, but not the op.
-        compared = (value, exact[name], rough[name], dtype, terms, name not in outputs)
-        problem = mismatch(*compared)
-        if problem and uncancelled:
-            problem = mismatch(*compared, scale=_largest(uncancelled()[name]))
-        if problem:
-            call = f"{subject.op.name}({describe(arguments)})"
-            raise Mismatch(f"{name} {problem}\nin {call}").because(context)
+        exact = expected.exact[name]
+        if value.shape != exact.shape:
+            shapes = f"{list(value.shape)}, where the reference has {list(exact.shape)}"
+            raise Mismatch(f"{name} has shape {shapes}\n{where}", explained=True)
+        terms = _terms(subject, arguments, expected.exact, name)
+        wrong, allowed = expected.compare(name, value, terms)
+        if not wrong.any():
+            continue
+        facts, excess = describe_errors(value.cpu().double(), exact.double(), wrong, allowed)
+        failure = Mismatch(f"{name} {facts}\n{where}", excess)
+        if cause := find_unwritten(subject, compute).get(name):
+            raise failure.because(cause)
+        with cpu_filled(subject):
+            again = compute()[name]
+        if not expected.compare(name, again, terms)[0].any():
+            raise failure.because("the result varies: the same call passed when it ran again")
+        raise failure
     return actual
 
 
-def check_call(subject, arguments, dtype, grads=None, context="", function=None, wrt=None):
-    """Checks the values and gradients of one call, and returns them."""
-    __tracebackhide__ = True
-    grads = random_grads(subject, arguments) if grads is None else grads
+def expect(subject, arguments, dtype, grads, wrt=None, exact=None):
+    """What the reference makes of a call. `exact` saves running it, if that is known already."""
 
-    def run(function, convert):
-        return results(subject, function, convert(arguments), convert(grads), wrt)
+    def run(convert):
+        return results(subject, subject.reference, convert(arguments), convert(grads), wrt)
 
     def uncancelled():
         positive = {name: grad.abs() for name, grad in on_cpu(grads, torch.float64).items()}
         return results(subject, subject.reference, on_cpu(arguments, torch.float64), positive, wrt)
 
-    sums_in_turn = subject.op.pattern != "pointwise"
-    return check(subject, run, arguments, dtype, context, function, sums_in_turn and uncancelled)
+    return Expected(subject, run, dtype, exact, subject.is_shaped and uncancelled)
+
+
+def check_call(
+    subject, arguments, dtype, grads=None, context="", function=None, wrt=None, exact=None
+):
+    """Checks the values and gradients of one call, and returns them."""
+    __tracebackhide__ = True
+    grads = random_grads(subject, arguments) if grads is None else grads
+
+    def compute():
+        return results(subject, function or subject.function, arguments, grads, wrt)
+
+    expected = expect(subject, arguments, dtype, grads, wrt, exact)
+    return check(subject, compute, expected, arguments, context)
+
+
+def assert_values(subject, arguments, dtype, outputs):
+    """Fails unless these are the reference's outputs."""
+    __tracebackhide__ = True
+    actual = dict(zip((spec.name for spec in subject.op.returns), as_tuple(outputs), strict=True))
+    check(subject, lambda: actual, expect(subject, arguments, dtype, {}, wrt=[]), arguments)
+
+
+def assert_gradient(subject, arguments, dtype, incoming, name, gradient):
+    """Fails unless this is the reference's gradient of one input.
+
+    `incoming` holds a gradient for each differentiable output.
+    """
+    __tracebackhide__ = True
+    names = [spec.name for spec in subject.op.returns if spec.differentiable]
+    grads = dict(zip(names, incoming, strict=True))
+    expected = expect(subject, arguments, dtype, grads, wrt=[name])
+    check(subject, lambda: {f"grad_{name}": gradient}, expected, arguments)

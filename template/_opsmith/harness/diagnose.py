@@ -1,50 +1,172 @@
-"""The likely cause of a wrong result, from its pattern and from which nearby calls are right."""
+"""What is wrong with a result, and the causes that an experiment shows. Nothing here is a guess."""
 
+import math
 import os
 
 import torch
 
+from .calls import largest
 
-def from_pattern(actual, exact, wrong):
-    """`wrong` marks the elements that are."""
-    got, expected = actual[wrong], exact[wrong]
-    if got.isnan().all() or (got == 0).all():
-        return "these elements were never written, or come from memory outside a tensor"
-    if expected.isnan().all():
+# An error within this many tolerances may come and go by chance, so a nearby call that passes
+# shows nothing.
+CLEAR = 4
+
+
+class Mismatch(AssertionError):
+    """`excess` is the worst error over its tolerance. `explained` says that the cause is known."""
+
+    def __init__(self, message, excess=math.inf, explained=False):
+        super().__init__(message)
+        self.excess, self.explained = excess, explained
+
+    def because(self, cause):
+        """The same failure, with a cause in its second line, unless it has one."""
+        if self.explained or not cause:
+            return self
+        first, rest = str(self).split("\n", 1)
+        return Mismatch(f"{first}\n{cause}\n{rest}", self.excess, explained=True)
+
+    def only(self, cause):
+        """The same for a cause that is shown by a similar call having passed."""
+        return self.because(cause) if self.excess > CLEAR else self
+
+
+def _pattern(got, exact, wrong, allowed):
+    """What all the wrong elements have in common."""
+    if got[wrong].isnan().all():
+        return "all of them are NaN"
+    if exact[wrong].isnan().all():
         return "the kernel swallows a NaN"
-    ratios = got / expected
-    if len(ratios) > 2 and (ratios / ratios[0] - 1).abs().max() < 0.02 < abs(ratios[0] - 1):
-        return f"it is off by a factor of {ratios.median():.3g}"
-    if torch.allclose(actual.flatten().sort()[0], exact.flatten().sort()[0], rtol=0.02, atol=1e-3):
-        return "the right values are in the wrong places: dimensions or layouts are swapped"
+    if (got[wrong] == 0).all():
+        return "all of them are 0"
+    if wrong.sum() < 4:
+        return None
+    factor = (got / exact)[wrong].median().item()
+    if ((got - factor * exact).abs() <= allowed * max(1, abs(factor)))[exact.isfinite()].all():
+        return f"it is off by a factor of {factor:.{2 + _zeros_in(factor - 1)}g}"
+    error = largest(got - exact)
+    in_order = got.flatten().sort()[0] - exact.flatten().sort()[0]
+    # Among many values, small errors also sort away. A permutation's are as large as the values.
+    if error > 0.1 * largest(exact) and (in_order.abs() <= min(largest(allowed), error / 50)).all():
+        return "the right values are in the wrong places"
     return None
 
 
-def controls(subject, case, dtype):
-    """Calls that differ from a failing one in one way: (case, dtype, the cause if it passes)."""
-    if dtype == torch.float64 and torch.float32 in subject.op.dtypes:
-        yield case, torch.float32, "only float64 is: a float-only call or constant loses digits"
-    if dtype.itemsize == 2 and subject.op.dtypes[-1].itemsize > 2:
-        yield case, subject.op.dtypes[-1], "only 16-bit dtypes are: compute and sum in Acc<T>"
-    usual = {name: x for name, x in case.items() if name not in subject.scalars}
-    if usual != case:
-        yield usual, dtype, "only at these scalar arguments: one is ignored, or two are swapped"
-    if subject.size_names:
-        side = max(3, min(case.get(name, 3) for name in subject.size_names))
-        if subject.numel(case) < 5000:
-            equal = {**case, **dict.fromkeys(subject.size_names, side)}
-            yield equal, dtype, "only when sizes differ: two of them are swapped"
-    if subject.numel(case) > subject.numel(subject.cases[0]):
-        yield subject.cases[0], dtype, "only at this size: check the grid and the last partial tile"
+def _zeros_in(fraction):
+    """How many digits of 1 + fraction come before those of the fraction: 3 for 0.001."""
+    return max(1, -math.floor(math.log10(abs(fraction)))) if fraction else 1
 
 
-def from_controls(subject, case, dtype, passes):
-    """`passes(case, dtype)` says whether the op is right on that call."""
-    if subject.has_fast_path and os.environ["OPSMITH_FAST_PATHS"] == "1":
+def describe_errors(got, exact, wrong, allowed):
+    """The facts, and the worst error over its tolerance."""
+    index = tuple(wrong.nonzero()[0].tolist())
+    error = (got - exact).abs()[wrong]
+    excess = (error / allowed[wrong]).nan_to_num(math.inf, math.inf)
+    facts = [
+        f"is wrong in {wrong.sum()} of {wrong.numel()} elements, first at {list(index)}: "
+        f"{got[index].item():.9g}, where the reference has {exact[index].item():.9g}"
+    ]
+    if error.isfinite().all():
+        worst = excess.argmax()
+        facts.append(f"an error of {error[worst]:.2g} where {allowed[wrong][worst]:.2g} is allowed")
+    facts.append(_pattern(got, exact, wrong, allowed))
+    return "; ".join(filter(None, facts)), excess.max().item()
+
+
+class Controls:
+    """Looks for a cause among calls that differ from a failing one in a single way.
+
+    `check(arguments, dtype)` raises if the op is wrong on a call.
+    """
+
+    def __init__(self, subject, device, check):
+        self.subject, self.device, self.check = subject, device, check
+
+    def failure(self, case, dtype, edit=None):
+        """How the op fails on a case, or None if it passes."""
+        try:
+            self.check(self.subject.arguments(case, dtype, self.device, edit), dtype)
+        except Exception as error:  # a control may be a call that the op or the reference refuses
+            return error
+        return None
+
+    def cause(self, case, dtype, failure):
+        dtypes = self.subject.op.dtypes
+        if failure.explained:
+            return None
+        if dtype == torch.float64 and torch.float32 in dtypes:
+            if not self.failure(case, torch.float32):
+                return "only float64 fails: the same call passes in float32"
+        elif dtype != dtypes[-1]:
+            # The widest dtype shows the smallest errors, so the other controls use it.
+            failure = self.failure(case, dtypes[-1])
+            if not failure:
+                name = str(dtype).removeprefix("torch.")
+                return f"{name} fails, but the same call passes in {str(dtypes[-1])[6:]}"
+            dtype = dtypes[-1]
+        if not isinstance(failure, Mismatch) or failure.excess <= CLEAR:
+            return None
+        experiments = (self._fast_path, self._scalars, self._sizes)
+        return next(filter(None, (experiment(case, dtype) for experiment in experiments)), None)
+
+    def _fast_path(self, case, dtype):
+        if not self.subject.has_fast_path or os.environ["OPSMITH_FAST_PATHS"] != "1":
+            return None
         os.environ["OPSMITH_FAST_PATHS"] = "0"
-        derived_is_right = passes(case, dtype)
+        failure = self.failure(case, dtype)
         os.environ["OPSMITH_FAST_PATHS"] = "1"
-        if derived_is_right:
-            return "only the fast path is wrong: the derived kernel is right"
-    causes = (cause for *call, cause in controls(subject, case, dtype) if passes(*call))
-    return next(causes, None)
+        return None if failure else "only the fast path is wrong: the derived kernel passes"
+
+    def _scalars(self, case, dtype):
+        defaults = self.subject.scalars_of({})
+        given = self.subject.scalars_of(case)
+        changed = [name for name in defaults if given[name] != defaults[name]]
+        for names in [[name] for name in changed] + [changed] * (len(changed) > 1):
+            usual = {name: defaults[name] for name in names}
+            if self._may_run(case | usual) and not self.failure(case | usual, dtype):
+                values = ", ".join(f"{name}={value}" for name, value in usual.items())
+                return f"only at these scalar arguments: the same call passes with {values}"
+        return None
+
+    def _may_run(self, case):
+        return self.subject.allows(case) and self.subject.affords(case)
+
+    def _shape_matters(self, case, control, dtype):
+        """Whether the control passes, and its values still fail in the shapes of `case`.
+
+        Otherwise the control may just have drawn none of the values that the kernel gets wrong.
+        """
+        drawn = {}
+
+        def remember(name, x):
+            drawn[name] = x.flatten().clone()
+            return x
+
+        def repeat(name, x):
+            values = drawn.get(name, x.flatten())
+            return values[torch.arange(x.numel()) % max(len(values), 1)].view(x.shape)
+
+        if not self._may_run(control) or self.failure(control, dtype, remember):
+            return False
+        return isinstance(self.failure(case, dtype, repeat), Mismatch)
+
+    def _sizes(self, case, dtype):
+        subject = self.subject
+        if not subject.draws_cases or subject.built:
+            return None  # other sizes would bring other values
+        scalars = {name: x for name, x in case.items() if name in subject.scalars or x is None}
+        small = subject.first_case | scalars
+        if subject.shapes(case) != subject.shapes(subject.first_case):
+            if self._shape_matters(case, small, dtype):
+                sizes = ", ".join(f"{n}={x}" for n, x in small.items() if n not in scalars)
+                return f"only at these sizes: the same values pass with {sizes}"
+            return None
+        sizes = [case[name] for name in subject.size_names if name in case]
+        if len(set(sizes)) > 1:
+            # An odd side too, or a kernel that forgets its last partial tile might pass.
+            sides = sorted({max(3, min(sizes)) | 1, max(sizes)})
+            equal = [case | dict.fromkeys(subject.size_names, side) for side in sides]
+            if all(self._shape_matters(case, control, dtype) for control in equal):
+                shown = " or all ".join(map(str, sides))
+                return f"only when sizes differ: the same values pass when they are all {shown}"
+        return None

@@ -1,16 +1,20 @@
 """What is checked for every op against the rest of PyTorch, on each device."""
 
+import contextlib
 import copy
 import io
 
 import pytest
 import torch
 
-from .calls import ordinary, skip_without_gradients, tensors_of, unless_refused
-from .compare import Mismatch, check, check_call, on_cpu, random_grads, results
-from .layouts import INPUT_LAYOUTS
-from .subject import as_tuple
-from .transforms import TRANSFORMS, forward_mode, vmap_of_grad
+from .calls import as_tuple, largest, ordinary, random_grads, results, tensors_of
+from .compare import check, check_call, expect
+from .diagnose import Mismatch
+from .differences import check_derivative
+from .layouts import INPUT_LAYOUTS, prepared
+from .skips import skip_without_gradients, unless_refused
+from .tolerance import Expected
+from .transforms import TRANSFORMS, forward_mode, transformed, vmap_of_grad
 
 
 class Model(torch.nn.Module):
@@ -28,24 +32,61 @@ def without_scalars(subject, arguments):
     return {name: x for name, x in arguments.items() if name not in subject.scalars}
 
 
+def varying_dims(calls):
+    """Each input's name and dimension whose size differs between the calls."""
+    return [
+        (name, dim)
+        for name, x in tensors_of(calls[0]).items()
+        for dim in range(x.dim())
+        if any(call[name].shape[dim] != x.shape[dim] for call in calls)
+    ]
+
+
+def calls_with_batches(subject, sizes, dtype, device):
+    """A call for each size, all alike in what torch.compile must specialise on."""
+    for cases in zip(*map(subject.with_batch, sizes), strict=True):
+        if None in cases:
+            continue
+        calls = [subject.arguments(case, dtype, device) for case in cases]
+        scalars = [[call[name] for name in subject.scalars] for call in calls]
+        lengths = [call[name].shape[dim] for name, dim in varying_dims(calls) for call in calls]
+        if min(lengths, default=0) > 1 and scalars.count(scalars[0]) == len(calls):
+            return calls
+    return []
+
+
 class IntegrationChecks:
     @pytest.mark.parametrize("transform", TRANSFORMS)
     def test_torch_func(self, subject, device, transform):
         skip_without_gradients(subject)
-        if subject.op.dtypes[-1].itemsize < 4:
+        dtype = subject.op.dtypes[-1]
+        if dtype.itemsize < 4:
             pytest.skip("a chain of 16-bit results is too coarse to compare")
-        arguments = ordinary(subject, device)
+        arguments, name = ordinary(subject, device), transform.__name__
 
-        def run(function, convert):
-            return {transform.__name__: transform(*subject.closure(convert(arguments), function))()}
+        def of_reference(arguments, func=torch.func):
+            return transformed(subject, transform, arguments, subject.reference, func)()
 
-        try:
-            run(subject.reference, lambda values: on_cpu(values, torch.float64))
-        except RuntimeError as error:
-            pytest.skip(f"the reference cannot do this: {str(error).splitlines()[0]}")
+        def compute():
+            return {name: transformed(subject, transform, arguments)()}
+
         with unless_refused(subject):
-            check(subject, run, arguments, subject.op.dtypes[-1])
+            actual = compute()[name]
+        expected = None
+        if not subject.borrows_gradients:
+            # A missing derivative raises, and so does code that torch.func cannot trace.
+            with contextlib.suppress(RuntimeError):
+                expected = Expected(
+                    subject, lambda convert: {name: of_reference(convert(arguments))}, dtype
+                )
+        elif dtype != torch.float64 and transform is not forward_mode:
+            pytest.skip("the reference has no gradients, and differences of the op's need float64")
+        if expected:
+            check(subject, compute, expected, arguments)
+        else:
+            check_derivative(subject, arguments, name, actual, of_reference)
 
+    @pytest.mark.tracing
     def test_opcheck(self, subject, device):
         arguments = subject.with_grad(ordinary(subject, device))
         keywords = {a.name: arguments.pop(a.name) for a in subject.schema.arguments if a.kwarg_only}
@@ -63,7 +104,8 @@ class IntegrationChecks:
             return torch.empty_strided(x.shape, x.stride(), dtype=x.dtype, device="meta")
 
         for case in subject.layout_cases:
-            arguments = subject.arguments(case, subject.op.dtypes[0], device)
+            dtype = subject.op.dtypes[0]
+            arguments = subject.arguments(case, dtype, device, lambda _, x: prepared(x, layout))
             for name, x in tensors_of(arguments).items():
                 real = {**arguments, name: layout(x)}
                 grads = random_grads(subject, real)
@@ -85,35 +127,30 @@ class IntegrationChecks:
         dtype = subject.op.dtypes[-1]
         arguments = subject.arguments(subject.layout_cases[-1], dtype, cuda)
         grads = random_grads(subject, arguments)
+        expected = expect(subject, arguments, dtype, grads)
+        check_call(subject, arguments, dtype, grads, exact=expected.exact)
         graph = torch.cuda.CUDAGraph()
         try:
             with torch.cuda.graph(graph):
                 captured = results(subject, subject.function, arguments, grads)
         except RuntimeError as error:
-            message = f"a launch uses the default stream, or waits for the GPU\n{error}"
-            raise Mismatch(message) from None
+            rule = "which forbids a launch on the default stream, and a wait for the GPU"
+            raise Mismatch(f"only under CUDA graph capture, {rule}\n{error}") from None
         for x in captured.values():
             x.zero_()
         graph.replay()
-
-        def run(function, convert):
-            if function is subject.function:
-                return captured
-            return results(subject, function, convert(arguments), convert(grads))
-
-        check(
-            subject,
-            run,
-            arguments,
-            dtype,
-            "when replayed from a CUDA graph: a launch uses the default stream",
-        )
+        try:
+            check(subject, lambda: captured, expected, arguments, "replayed from a CUDA graph")
+        except Mismatch as failure:
+            cause = "only when replayed from a CUDA graph, which leaves out the default stream"
+            raise failure.only(cause) from None
 
     def test_on_a_device_that_is_not_current(self, subject, cuda):
         if torch.cuda.device_count() < 2:
             pytest.skip("this needs two GPUs")
         check_call(subject, ordinary(subject, "cuda:1"), subject.op.dtypes[-1])
 
+    @pytest.mark.tracing
     def test_inductor(self, subject, device):
         torch.compiler.reset()
         compiled = torch.compile(subject.function, fullgraph=True)
@@ -127,6 +164,30 @@ class IntegrationChecks:
             for actual, expected in pairs:
                 torch.testing.assert_close(actual, expected, equal_nan=True)
 
+    @pytest.mark.tracing
+    def test_batches_of_3_5_and_7_compile_once(self, subject, device):
+        dtype, graphs = subject.op.dtypes[-1], []
+        calls = calls_with_batches(subject, (3, 5, 7), dtype, device)
+        if not calls:
+            pytest.skip("no size can vary alone")
+
+        def counting(graph, inputs):
+            graphs.append(graph)
+            return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+        torch.compiler.reset()
+        compiled = torch.compile(subject.function, fullgraph=True, backend=counting)
+
+        def function(**named):
+            for name, dim in varying_dims(calls):
+                torch._dynamo.maybe_mark_dynamic(named[name], dim)
+            return compiled(**named)
+
+        for arguments in calls:
+            check_call(subject, arguments, dtype, context="when compiled", function=function)
+        assert len(graphs) == 1
+
+    @pytest.mark.tracing
     def test_export_saved_and_loaded(self, subject, device):
         arguments, file = ordinary(subject, device), io.BytesIO()
         model = copy.deepcopy(Model(subject, arguments))
@@ -138,16 +199,17 @@ class IntegrationChecks:
 
         check_call(subject, arguments, subject.op.dtypes[-1], None, "when exported", function)
 
+    @pytest.mark.tracing
     @pytest.mark.parametrize("transform", [forward_mode, vmap_of_grad])
     def test_torch_func_inside_compile(self, subject, device, transform):
         skip_without_gradients(subject)
-        call, inputs = subject.closure(ordinary(subject, device))
+        function = transformed(subject, transform, ordinary(subject, device))
         with unless_refused(subject):
-            expected = transform(call, inputs)()
+            expected = function()
         torch.compiler.reset()
-        compiled = torch.compile(transform(call, inputs), fullgraph=True, backend="aot_eager")
-        noise = 100 * torch.finfo(expected.dtype).eps * expected.nan_to_num(0, 0, 0).abs().max()
-        torch.testing.assert_close(compiled(), expected, rtol=0, atol=noise.item(), equal_nan=True)
+        compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
+        noise = 100 * torch.finfo(expected.dtype).eps * largest(expected)
+        torch.testing.assert_close(compiled(), expected, rtol=0, atol=noise, equal_nan=True)
 
     def test_autocast(self, subject, device):
         """A 16-bit activation meets float32 parameters, as after a convolution."""
@@ -158,7 +220,9 @@ class IntegrationChecks:
             subject.op.autocast == "promote" and len(real) == 1
         )
         dtype = torch.bfloat16 if lowers else torch.float32
-        if not real or dtype not in subject.op.dtypes:
+        if not real:
+            pytest.skip("autocast leaves the op's inputs alone")
+        if dtype not in subject.op.dtypes:
             pytest.skip(f"the op has no kernel for {dtype}")
         arguments |= {name: arguments[name].bfloat16().float() for name in real}
         arguments[real[0]] = arguments[real[0]].bfloat16()
@@ -172,7 +236,7 @@ class IntegrationChecks:
         found = results(subject, under_autocast, arguments, grads)
         for name, expected in results(subject, subject.function, cast, grads).items():
             own = arguments.get(name.removeprefix("grad_"), expected).dtype
-            noise = 0.01 * expected.double().nan_to_num(0, 0, 0).abs().max().item()
+            noise = 0.01 * largest(expected)
             torch.testing.assert_close(
                 found[name], expected.to(own), rtol=0, atol=noise, equal_nan=True
             )

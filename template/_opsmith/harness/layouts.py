@@ -36,21 +36,36 @@ def offset_channels_last(x):
 
 
 def expanded(x):
-    """One slice repeated with a stride of 0. The values change."""
-    return x[:1].expand(x.shape) if x.dim() else x
+    """A stride of 0 along the first dimension, if its slices are all the same."""
+    first = x[:1].expand(x.shape) if x.dim() and len(x) else x
+    return first if torch.equal(first, x) else x
 
 
 def constant(x):
-    """One element repeated, like the gradient of sum(). The values change."""
+    """The first element, with every stride 0, like the gradient of sum()."""
     return x.flatten()[:1].clone().reshape([1] * x.dim()).expand(x.shape) if x.numel() else x
 
 
-def only_when(name, layout):
-    """Why an op is wrong with this layout, if it is right on dense tensors."""
-    if layout in (offset, offset_channels_last):
-        return f"only when {name} lies inside other memory: a read is out of bounds or unaligned"
-    state = {constant: "one expanded element, as from sum()", channels_last: "channels-last"}
-    return f"only when {name} is {state.get(layout, layout.__name__)}: the kernel ignores strides"
+def prepared(x, layout):
+    """Dense values that the layout can hold with no change."""
+    if layout is expanded and x.dim() and len(x):
+        return x[:1].expand(x.shape).contiguous()
+    return constant(x).contiguous() if layout is constant else x
+
+
+def is_moved(moved, x):
+    return moved.data_ptr() != x.data_ptr() or moved.stride() != x.stride()
+
+
+def state(layout):
+    """Ends the phrase "x is"."""
+    states = {
+        channels_last: "channels-last",
+        offset: "unaligned, inside other memory",
+        offset_channels_last: "channels-last and unaligned, inside other memory",
+        constant: "one expanded element, as from sum()",
+    }
+    return states.get(layout, layout.__name__)
 
 
 INPUT_LAYOUTS = [permuted, channels_last, sliced, offset, offset_channels_last, expanded]

@@ -1,17 +1,44 @@
+"""Options, fixtures and reports for the generated tests."""
+
 import collections
+import contextlib
+from typing import NamedTuple
 
 import pytest
 import torch
 
-pytest.register_assert_rewrite("harness")
+from . import crashes
+from .diagnose import Mismatch
+from .subject import load_subject
 
-from harness.compare import Mismatch  # noqa: E402
-from harness.subject import load_subject  # noqa: E402
+pytest.register_assert_rewrite("harness.huge", "harness.integration", "harness.kernels")
+
+
+class Huge(NamedTuple):
+    device: str
+    elements: int
 
 
 def pytest_addoption(parser):
     parser.addoption("--require-cuda", action="store_true", help="fail, not skip, without a GPU")
     parser.addoption("--huge", action="store_true", help="also test past 2^31 elements, on the GPU")
+    parser.addoption(
+        "--huge-on-cpu",
+        type=int,
+        metavar="ELEMENTS",
+        help="run the tests of --huge on the CPU instead, past this many elements",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "tracing: runs torch.compile or torch.export, so is slow")
+    stack = contextlib.ExitStack()
+    stack.enter_context(crashes.watched())
+    config.add_cleanup(stack.close)
+
+
+def pytest_runtest_logstart(nodeid):
+    crashes.note_test(nodeid)
 
 
 def pytest_generate_tests(metafunc):
@@ -26,12 +53,15 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_call():
-    """A mismatch says all that there is to say, so it needs no traceback."""
+def pytest_runtest_call(item):
+    """A mismatch says all that there is to say, so it needs no traceback. Others name the call."""
     try:
         return (yield)
     except Mismatch as mismatch:
         message = str(mismatch)
+    except Exception:
+        item.add_report_section("call", "notes of the last", "\n".join(crashes.notes()))
+        raise
     pytest.fail(message, pytrace=False)
 
 
@@ -63,9 +93,12 @@ def cuda(request):
 
 @pytest.fixture
 def huge(request):
+    if elements := request.config.getoption("--huge-on-cpu"):
+        yield Huge("cpu", elements)
+        return
     if not request.config.getoption("--huge"):
         pytest.skip("run with --huge")
-    yield request.getfixturevalue("cuda")
+    yield Huge(request.getfixturevalue("cuda"), 2**31)
     torch.cuda.empty_cache()
 
 

@@ -1,10 +1,9 @@
-"""Uses of torch.func. Each takes a function of tensors and its inputs, and returns a function of
-nothing that computes one tensor."""
+"""Uses of torch.func. Each takes a function of tensors, its inputs, and torch.func or a stand-in
+for it. It returns a function of nothing that computes one tensor."""
 
 import torch
-from torch.func import grad, jvp, vmap
 
-from .compare import random_like
+from .calls import random_like
 
 
 def _directions(inputs):
@@ -16,48 +15,57 @@ def _loss(call):
     return lambda *inputs: sum(y.square().sum() for y in call(*inputs))
 
 
-def _gradient(call, inputs):
+def _gradient(call, inputs, func):
     """Every input's gradient, in one vector."""
-    gradients = grad(_loss(call), tuple(range(len(inputs))))
+    gradients = func.grad(_loss(call), tuple(range(len(inputs))))
     return lambda *xs: torch.cat([x.flatten() for x in gradients(*xs)])
 
 
-def _tangent(call, inputs):
-    directions = _directions(inputs)
+def _tangent(call, inputs, func):
+    directions, jvp = _directions(inputs), func.jvp
     return lambda *xs: jvp(call, xs, directions)[1]
 
 
-def forward_mode(call, inputs):
-    tangent = _tangent(call, inputs)
-    return lambda: tangent(*inputs)[0]
+def forward_mode(call, inputs, func):
+    tangent = _tangent(call, inputs, func)
+    return lambda: torch.cat([y.flatten() for y in tangent(*inputs)])
 
 
-def vmap_of_grad(call, inputs):
+def vmap_of_grad(call, inputs, func, may_reorder=True):
     first, *rest = inputs
-    batch = torch.stack([first, first.flip(0) if first.dim() else first])
-    per_example = vmap(_gradient(call, inputs), (0, *[None] * len(rest)))
+    batch = torch.stack([first, first.flip(0) if first.dim() and may_reorder else first])
+    per_example = func.vmap(_gradient(call, inputs, func), (0, *[None] * len(rest)))
     return lambda: per_example(batch, *rest)
 
 
-def gradient_penalty(call, inputs):
-    gradient = _gradient(call, inputs)
-    return lambda: _gradient(lambda *xs: [gradient(*xs)], inputs)(*inputs)
+def gradient_penalty(call, inputs, func):
+    gradient = _gradient(call, inputs, func)
+    return lambda: _gradient(lambda *xs: [gradient(*xs)], inputs, func)(*inputs)
 
 
-def jvp_of_grad(call, inputs):
-    return lambda: _tangent(_gradient(call, inputs), inputs)(*inputs)
+def jvp_of_grad(call, inputs, func):
+    return lambda: _tangent(_gradient(call, inputs, func), inputs, func)(*inputs)
 
 
-def grad_of_jvp(call, inputs):
-    return lambda: _gradient(_tangent(call, inputs), inputs)(*inputs)
+def grad_of_jvp(call, inputs, func):
+    return lambda: _gradient(_tangent(call, inputs, func), inputs, func)(*inputs)
 
 
-def jvp_of_jvp(call, inputs):
-    return forward_mode(_tangent(call, inputs), inputs)
+def jvp_of_jvp(call, inputs, func):
+    return forward_mode(_tangent(call, inputs, func), inputs, func)
 
 
-def functionalized(call, inputs):
-    return lambda: _gradient(torch.func.functionalize(call), inputs)(*inputs)
+def functionalized(call, inputs, func):
+    return lambda: _gradient(func.functionalize(call), inputs, func)(*inputs)
+
+
+def transformed(subject, transform, arguments, function=None, func=torch.func):
+    """A transform of the op, or of a function like it, on these arguments."""
+    call, inputs = subject.closure(arguments, function)
+    if transform is vmap_of_grad:
+        first = next(name for name in subject.differentiable if arguments[name] is not None)
+        return transform(call, inputs, func, may_reorder=first not in subject.built)
+    return transform(call, inputs, func)
 
 
 TRANSFORMS = [

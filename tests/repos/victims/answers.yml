@@ -1,4 +1,4 @@
-# A correct op for test_planted_bugs.py to break. It sums sines over windows, and each plane.
+# Correct ops for test_planted_bugs.py to break. The first sums sines over windows, and each plane.
 op_name: pool
 package_name: victims_ops
 pattern: custom
@@ -14,3 +14,17 @@ sizes:
 requires:
   - stride > 0 and padding > 0
 dtypes: [bfloat16, float32, float64]
+more_ops:
+  wave:
+    signature: (Tensor x, Tensor rate, float shift=0.0) -> Tensor
+    dtypes: [float16, float32]
+  warp:
+    pattern: gather
+    signature: (Tensor image, Tensor flow) -> Tensor
+    tensors: {image: "[N, C, H, W]", flow: "[N, 2, H, W]", out: "[N, C, H, W]"}
+    dtypes: bfloat16
+  scaled:
+    pattern: gather
+    signature: (Tensor x, float factor=3.0) -> Tensor
+    tensors: {x: "[N]", out: "[N]"}
+    dtypes: float32

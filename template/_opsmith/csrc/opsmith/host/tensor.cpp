@@ -5,6 +5,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstring>
+
+// The byte that fills each new CPU tensor, or -1 for none. The test harness sets it, because the
+// stable ABI allocates on the CPU without deterministic mode's NaN fill.
+extern "C" {
+__attribute__((visibility("default"))) int opsmith_fill_byte = -1;
+}
 
 namespace opsmith::detail {
 namespace {
@@ -73,7 +80,10 @@ MaybeTensor allocate(const Shape& shape, const Order& order, DType dtype, Device
       abi_code(dtype), device.type, device.index, &handle);
   if (status != AOTI_TORCH_SUCCESS) return std::nullopt;
   Tensor tensor(handle);
-  advise_huge_pages(tensor, numel(shape) * size_of(dtype));
+  const Index bytes = numel(shape) * size_of(dtype);
+  advise_huge_pages(tensor, bytes);
+  if (opsmith_fill_byte >= 0 && bytes > 0 && tensor.is_cpu())
+    std::memset(tensor.mutable_data_ptr(), opsmith_fill_byte, bytes);
   return tensor;
 }
 

@@ -1,0 +1,2 @@
+def reference(x, rate, shift):
+    return x * (rate + shift).sin()
