@@ -1,11 +1,11 @@
 """A generated repo's benchmark: what it checks, and what it reports."""
 
 import json
-import shutil
 import sys
 
 import pytest
 
+from built_copy import copy_built
 from rendering import append, replace, run
 
 CASE = "{'x': (2, 3, 64, 64), 'alpha': (3, 1, 1)}"
@@ -13,21 +13,29 @@ CASE = "{'x': (2, 3, 64, 64), 'alpha': (3, 1, 1)}"
 
 @pytest.fixture
 def repo(built, tmp_path):
-    return shutil.copytree(
-        built("snake"), tmp_path / "snake", ignore=shutil.ignore_patterns("build")
-    )
+    return copy_built(built("snake"), tmp_path)
+
+
+@pytest.fixture
+def structured(built, tmp_path):
+    return copy_built(built("structured"), tmp_path)
 
 
 def bench(repo, device, *options):
-    options = ["--device", device, "--cases", CASE, "--dtypes", "float32", *options]
-    return run(sys.executable, "_opsmith/benchmarks/run.py", *options, cwd=repo, PYTHONPATH="src:_opsmith")
+    command = [sys.executable, "_opsmith/benchmarks/run.py", "--device", device]
+    return run(*command, "--dtypes", "float32", *options, cwd=repo, PYTHONPATH="src:_opsmith")
+
+
+def timed_calls(repo):
+    return json.loads((repo / "build/bench/results.json").read_bytes())["calls"]
 
 
 def test_it_reports_each_layout_and_peer(repo, device):
     append(repo / "ops/snake/reference.py", "PEERS = {'twin': reference}\n")
     layouts = ["NCHW", "NHWC", "transposed", "sliced", "mixed", "sum"]
-    assert "of copy_" in bench(repo, device, "--layouts", *layouts, "--peers", "module", "twin")
-    calls = json.loads((repo / "build/bench/results.json").read_bytes())["calls"]
+    options = ["--cases", CASE, "--layouts", *layouts, "--peers", "module", "twin"]
+    assert "of copy_" in bench(repo, device, *options)
+    calls = timed_calls(repo)
     assert [call["layout"] for call in calls] == layouts
     for call in calls:
         assert list(call["ms"]["both"]) == ["op", "module", "twin"]
@@ -44,6 +52,18 @@ def test_a_case_that_fits_no_op_is_named(repo):
 
 def test_a_result_that_is_wrong_only_at_the_timed_size_stops_it(repo, device):
     replace(repo / "ops/snake/reference.py", "return x +", "return x * (1 + (x.shape[-1] == 64)) +")
-    with pytest.raises(AssertionError, match=r"op is off by 0\.\d+ of the reference"):
-        bench(repo, device, "--peers")
+    with pytest.raises(AssertionError, match=r"op was not timed: its out is off by 0\.\d+ of the"):
+        bench(repo, device, "--cases", CASE, "--peers")
     assert not (repo / "build/bench/results.json").exists()
+
+
+def test_points_in_a_neighbouring_cell_and_built_cases_are_timed(structured, device):
+    bench(structured, device, "--ops", "hash_grid", "segment_sum", "--peers")
+    assert [call["op"] for call in timed_calls(structured)] == ["hash_grid", "segment_sum"]
+
+
+def test_a_gradient_that_is_wrong_between_the_steps_stops_it(structured, device):
+    steeper = "points = points + (len(points) > 1000) * (points - points.detach()) / 100\n    "
+    replace(structured / "ops/hash_grid/reference.py", "levels = ", steeper + "levels = ")
+    with pytest.raises(AssertionError, match=r"op was not timed: its grad_points is off by 0\.0"):
+        bench(structured, device, "--ops", "hash_grid", "--peers")

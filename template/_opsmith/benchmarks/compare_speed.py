@@ -14,7 +14,9 @@ from contest import Contest, contenders, measure_host
 from report import draw_chart, tables
 from tqdm import tqdm
 
-from harness.compare import check_call, describe
+from harness import crashes
+from harness.calls import describe, tensors_of
+from harness.compare import check_call
 from harness.subject import load_subject
 
 OWN = ["op", "module", "op-compiled"]
@@ -50,6 +52,11 @@ def calls_of(subject: Any, options: argparse.Namespace) -> list[tuple[Any, Any, 
     ]
 
 
+def as_json(case: dict[str, Any]) -> dict[str, Any]:
+    """A tensor's shape stands for the tensor."""
+    return case | {name: list(x.shape) for name, x in tensors_of(case).items()}
+
+
 def time_call(
     subject: Any, case: Any, dtype: torch.dtype, layout: str, options: argparse.Namespace
 ) -> dict[str, Any]:
@@ -60,17 +67,18 @@ def time_call(
         raise SystemExit(f"{subject.op.name} has no peer {unknown[0]}: use {', '.join(known)}")
     functions = {name: known[name] for name in ("op", *names)}
 
-    check_call(subject, subject.arguments(subject.cases[0], dtype, options.device), dtype)
+    check_call(subject, subject.arguments(subject.first_case, dtype, options.device), dtype)
     with torch.device(options.device):
         arguments = subject.arguments(case, dtype, options.device)
     contest = Contest(subject, arguments, ARRANGEMENTS[layout])
     # In 16 bits the peers round every step, so only the op is held to the reference.
     checked = {name: f for name, f in functions.items() if name in OWN or dtype.itemsize > 2}
     contest.check(checked, dtype)
-    call = {"op": subject.op.name, "case": case, "arguments": describe(arguments)}
+    call = {"op": subject.op.name, "case": as_json(case), "arguments": describe(arguments)}
     return call | {"dtype": str(dtype)[6:], "layout": layout} | contest.measure(functions)
 
 
+@crashes.watched()
 def main(package: str, names: Sequence[str]) -> None:
     options = parse(names)
     on_gpu = options.device == "cuda"
@@ -87,7 +95,7 @@ def main(package: str, names: Sequence[str]) -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     progress = tqdm([call for s in subjects for call in calls_of(s, options)], leave=False)
     for subject, case, dtype, layout in progress:
-        progress.set_description(f"{subject.op.name} {case} {str(dtype)[6:]} {layout}")
+        progress.set_description(f"{subject.op.name} {as_json(case)} {str(dtype)[6:]} {layout}")
         results["calls"].append(time_call(subject, case, dtype, layout, options))
         (options.output / "results.json").write_text(json.dumps(results, indent=2))
     print(tables(results))

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
+from accuracy import Standard
 from arrangements import Arrangement
 from timing import median_times, peak_bytes
 from torch import Tensor
 
-from harness.subject import as_tuple
+from harness.calls import as_tuple, describe_call
 
 Function = Callable[..., Any]
 Job = Callable[[], Sequence[Tensor]]
@@ -70,29 +71,14 @@ class Contest:
         return forward | {"recording": lambda: call(*inputs), "both": both} if inputs else forward
 
     def check(self, functions: dict[str, Function], dtype: torch.dtype) -> None:
-        """Stops at a result that is far from the reference's, in float32 or wider, on this call."""
-
-        def widen(x: Any) -> Any:
-            return (
-                x.float()
-                if isinstance(x, Tensor) and x.is_floating_point() and x.itemsize < 4
-                else x
-            )
-
-        def results(function: Function, arguments: dict[str, Any]) -> list[Tensor]:
-            *_, job = self.jobs(function, arguments).values()
-            return [x.detach() for x in job() if x.is_floating_point()]
-
-        wide = {name: widen(x) for name, x in self.arguments.items()}
-        expected = results(self.subject.plain_reference, wide)
-        tolerance = max(4 * torch.finfo(dtype).eps, 2e-3)  # cuDNN may use TF32
+        """Stops at a result that is far from the reference's on this call."""
+        names = [spec.name for spec in self.subject.op.returns if spec.differentiable]
+        grads = dict(zip(names, self.grads, strict=True))
+        standard = Standard(self.subject, self.arguments, grads, dtype)
         for name, function in functions.items():
-            for found, right in zip(results(function, self.arguments), expected, strict=True):
-                error = ((found - right).nan_to_num(0).norm() / right.nan_to_num(0).norm()).item()
-                if error > tolerance or (found.isnan() > right.isnan()).any():
-                    raise SystemExit(
-                        f"{name} is off by {error:.2g} of the reference, so it was not timed"
-                    )
+            if fault := standard.fault(function):
+                call = describe_call(self.subject, self.arguments)
+                raise SystemExit(f"{name} was not timed: its {fault}, in {call}")
 
     def measure(self, functions: dict[str, Function]) -> dict[str, Any]:
         passes = {name: self.jobs(f, self.arguments) for name, f in functions.items()}
@@ -119,7 +105,7 @@ class Contest:
 def measure_host(subject: Any, device: str) -> dict[str, dict[str, float]]:
     """The microseconds of a small call, beside the same kernel behind torch's custom_op."""
     dtype = torch.float32 if torch.float32 in subject.op.dtypes else subject.op.dtypes[-1]
-    arguments = subject.arguments(subject.cases[0], dtype, device)
+    arguments = subject.arguments(subject.first_case, dtype, device)
     schema = str(subject.schema).split("::")[1].removeprefix(subject.op.name)
     peer = torch.library.custom_op(
         f"peer::{subject.op.name}", subject.overload.__call__, mutates_args=(), schema=schema

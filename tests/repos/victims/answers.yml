@@ -18,11 +18,12 @@ more_ops:
   wave:
     signature: (Tensor x, Tensor rate, float shift=0.0) -> Tensor
     dtypes: [float16, float32]
+  decay: {signature: (Tensor x) -> Tensor, dtypes: float64}
   warp:
     pattern: gather
     signature: (Tensor image, Tensor flow) -> Tensor
     tensors: {image: "[N, C, H, W]", flow: "[N, 2, H, W]", out: "[N, C, H, W]"}
-    dtypes: bfloat16
+    dtypes: [bfloat16, float32]
   scaled:
     pattern: gather
     signature: (Tensor x, float factor=3.0) -> Tensor
