@@ -1,4 +1,4 @@
-"""The generated suite fails on each realistic mistake in a user's file, and says only what is so."""
+"""The generated suite fails on each realistic mistake in a user's file, and gives no false cause."""
 
 import re
 import shutil
@@ -11,8 +11,9 @@ from rendering import build, run
 
 # Every cause that a failure can give. One that a bug's `says` does not hold is a false one.
 CAUSES = [
-    "only float64", "fails, but", "only the fast path", "only at these scalar", "only at these sizes",
-    "only when", "never written", "wrong places", "swallows a NaN", "the result varies",
+    "only float64", "fails, but", "only the fast path", "only at these scalar",
+    "only at these sizes", "only when",
+    "never written", "wrong places", "swallows a NaN", "the result varies",
 ]  # fmt: skip
 
 
@@ -102,7 +103,9 @@ CPU_BUGS = {
     "argument ignored": wave(" + op.shift", "", "only at these scalar arguments.*shift=0.0"),
     "constant with too few digits": wave("op.rate", "op.rate * 3.14 / kPi", "is wrong in"),
     "wrong only for rare values": wave("op.x *", "clamp(op.x, -3.4, 3.4) *", "out is wrong in"),
-    "x and y swapped": Bug("warp/kernel.h", "x + op.flow(n, 0,", "x + op.flow(n, 1,", "out is wrong"),
+    "x and y swapped": Bug(
+        "warp/kernel.h", "x + op.flow(n, 0,", "x + op.flow(n, 1,", "out is wrong"
+    ),
     "slope lost between the kinks": Bug(
         "warp/kernel.h", "x + op.flow(n, 0, y, x)",
         "x + 0.9 * op.flow(n, 0, y, x) + 0.1 * detach(op.flow(n, 0, y, x))", "grad_flow is wrong",
@@ -110,7 +113,7 @@ CPU_BUGS = {
     "curvature that grid_sample cannot show": Bug(
         "warp/kernel.h", "op.flow(n, 1, y, x)",
         "op.flow(n, 1, y, x) + square(op.flow(n, 1, y, x) - detach(op.flow(n, 1, y, x))) / 10",
-        "gradient_penalty is wrong",
+        "gradient_penalty is wrong", tests="torch_func",
     ),
     "gradient that NumPy cannot show": Bug(
         "decay/kernel.h", "exp(-op.x)", "exp(-0.999 * op.x - 0.001 * detach(op.x))",

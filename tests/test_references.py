@@ -111,6 +111,12 @@ def test_a_reference_that_is_nan_throughout_is_refused(victims):
         suite(victims, "wave", "gives_numbers")
 
 
+def test_a_reference_that_loses_digits_is_blamed_for_it(victims):
+    replace(victims / "ops/pool/reference.py", "x.sin()", "x.float().sin()")
+    with pytest.raises(AssertionError, match="the reference casts float64 to float32"):
+        suite(victims, "pool", "cpu and values_and_gradients and float64")
+
+
 def test_an_error_names_the_case(victims):
     replace(victims / "ops/scaled/reference.py", "x * factor", "x * factor / (1 // (len(x) != 33))")
     with pytest.raises(AssertionError, match=r"(?s)ZeroDivisionError.*\ncase: N=33 in"):

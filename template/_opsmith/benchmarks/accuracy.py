@@ -50,7 +50,7 @@ class Standard:
         right = self.expected[name]
         error = rest = (found - right).abs().nan_to_num(0)
         yield float(error.norm())
-        for other in other_roundings(self.subject, self.reference):
+        for other in other_roundings(self.subject, self.reference, lambda values: values):
             rest = rest.minimum((error - 2 * distance(other[name], right)).clamp(min=0))
             yield float(rest.norm())
 

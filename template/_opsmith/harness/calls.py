@@ -1,8 +1,22 @@
 """Makes a call, describes it, and collects its results."""
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import crashes
+
+
+class Recorder(TorchDispatchMode):
+    """Keeps each dispatcher call: its op, its arguments and its result."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        self.calls.append((func, args, result))
+        return result
 
 
 def as_tuple(result):

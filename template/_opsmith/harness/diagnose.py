@@ -5,7 +5,7 @@ import os
 
 import torch
 
-from .calls import largest
+from .calls import Recorder, largest
 
 # An error within this many tolerances may come and go by chance, so a nearby call that passes
 # shows nothing.
@@ -94,8 +94,11 @@ class Controls:
         dtypes = self.subject.op.dtypes
         if failure.explained:
             return None
-        if dtype == torch.float64 and torch.float32 in dtypes:
-            if not self.failure(case, torch.float32):
+        if dtype == torch.float64:
+            within_float32 = failure.excess < 2**24
+            if within_float32 and self._reference_narrows(case):
+                return "the reference casts float64 to float32, so it is too coarse for this call"
+            if torch.float32 in dtypes and not self.failure(case, torch.float32):
                 return "only float64 fails: the same call passes in float32"
         elif dtype != dtypes[-1]:
             # The widest dtype shows the smallest errors, so the other controls use it.
@@ -108,6 +111,16 @@ class Controls:
             return None
         experiments = (self._fast_path, self._scalars, self._sizes)
         return next(filter(None, (experiment(case, dtype) for experiment in experiments)), None)
+
+    def _reference_narrows(self, case):
+        arguments = self.subject.arguments(case, torch.float64, "cpu")
+        with Recorder() as recorder:
+            self.subject.reference(**arguments)
+        return any(
+            func is torch.ops.aten._to_copy.default
+            and (args[0].dtype, result.dtype) == (torch.float64, torch.float32)
+            for func, args, result in recorder.calls
+        )
 
     def _fast_path(self, case, dtype):
         if not self.subject.has_fast_path or os.environ["OPSMITH_FAST_PATHS"] != "1":

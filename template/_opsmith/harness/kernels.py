@@ -7,9 +7,8 @@ import weakref
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from .calls import as_tuple, describe_call, ordinary, random_grads, results, tensors_of
+from .calls import Recorder, as_tuple, describe_call, ordinary, random_grads, results, tensors_of
 from .compare import check_call, expect
 from .diagnose import Controls, Mismatch
 from .differences import check_gradients
@@ -64,17 +63,6 @@ def wrong_shapes(subject, arguments):
                 dim += x.dim() - len(spec.dims)
                 shorter = x.narrow(dim, 1, x.shape[dim] - 1)
                 yield spec.name, shorter, f"{spec.name}: dimension {dim} should be"
-
-
-class Recorder(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.calls = []
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        result = func(*args, **(kwargs or {}))
-        self.calls.append((func, result))
-        return result
 
 
 class KernelChecks:
@@ -165,7 +153,7 @@ class KernelChecks:
                 continue
             with Recorder() as recorder:
                 results(subject, subject.function, arguments, grads, wrt=[name])
-            made = [as_tuple(result) for func, result in recorder.calls if func.name() == backward]
+            made = [as_tuple(y) for func, _, y in recorder.calls if func.name() == backward]
             if not made and (subject.folder / "derivatives.py").exists():
                 pytest.skip("derivatives.py makes the gradients, with no backward kernel")
             counts = [sum(x is not None for x in result) for result in made]

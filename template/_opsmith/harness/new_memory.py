@@ -70,7 +70,6 @@ def find_unwritten(subject, compute):
         return {}
     if any(x.is_cuda for x in poisoned.values()):
         del poisoned
-        torch.cuda.empty_cache()
         _zero_cached_gpu_memory()
     with cpu_filled(subject, 0):
         zeroed = {name: x.cpu() for name, x in compute().items()}

@@ -7,7 +7,7 @@ is all that follows from either. A result that jumps when the rounding changes i
 import contextlib
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from .calls import as_tuple, tensors_of
 
@@ -46,8 +46,9 @@ class Rounding(TorchDispatchMode):
         return result
 
 
-def other_roundings(subject, run):
-    """Yields the reference's results under each rounding. `run(convert)` computes them.
+def other_roundings(subject, run, place):
+    """Yields the reference's results under each rounding. `run(convert)` computes them, and
+    `place` takes a dict of tensors to the device for that.
 
     The inputs are nudged too, since one ATen op, such as grid_sample, may round and step inside.
     """
@@ -56,11 +57,13 @@ def other_roundings(subject, run):
         rounding = Rounding(direction, seed)
 
         def convert(values, rounding=rounding):
-            wide = {n: x.double() for n, x in tensors_of(values).items() if x.is_floating_point()}
-            moved = {
-                n: rounding.nudged(x, x != x.round()) for n, x in wide.items() if n not in kept
-            }
-            return values | wide | moved
+            with _disable_current_modes():
+                values = dict(place(values))
+                for name, x in tensors_of(values).items():
+                    if x.is_floating_point():
+                        x = x.double()
+                        values[name] = x if name in kept else rounding.nudged(x, x != x.round())
+            return values
 
         # A nudge may leave the reference's domain. That run then excuses nothing.
         found = None

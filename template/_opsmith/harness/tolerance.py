@@ -44,9 +44,7 @@ class Expected:
         self._follows_aten = subject.op.aten and dtype != torch.float64
         self._uncancelled = uncancelled and functools.cache(uncancelled)
         self._own_errors = Remembered(self._sample_own_errors())
-        self._roundings = Remembered(
-            other_roundings(subject, lambda convert: run(lambda values: convert(on_cpu(values))))
-        )
+        self._roundings = Remembered(other_roundings(subject, run, on_cpu))
 
     @functools.cached_property
     def _rough(self):
