@@ -1,4 +1,4 @@
-"""The generated suite fails on each realistic mistake in a user's file, and gives no false cause."""
+"""The generated suite fails on each realistic mistake in a kernel, and gives no false cause."""
 
 import re
 import shutil
