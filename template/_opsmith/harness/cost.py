@@ -76,15 +76,19 @@ def cost(subject, case):
     """The share of the budget that the reference takes on this case."""
     arguments = subject.arguments(case, torch.float64, "cpu")
     call, leaves = subject.closure(subject.with_grad(arguments), subject.plain_reference)
-    meter, seconds = Meter(), 0.0
-    try:
+
+    def both_passes():
         # The tests report a reference that raises, and take one that has no gradients.
-        with contextlib.suppress(Exception), meter:
+        with contextlib.suppress(Exception):
             torch.autograd.grad(sum(y.sum() for y in call(*leaves)), leaves, allow_unused=True)
+
+    try:
+        with Meter() as meter:
+            seconds = _seconds(both_passes)
     except OverBudget:
         return math.inf
-    with contextlib.suppress(Exception):
-        seconds = _seconds(lambda: subject.plain_reference(**arguments))
+    if seconds > SECONDS / 4:  # which may be the meter's own time, or that of an import
+        seconds = _seconds(both_passes)
     # Time counts only where it is long, so that cheap cases are the same on every machine.
     return max(meter.work / BUDGET, seconds / SECONDS if seconds > SECONDS / 4 else 0)
 
