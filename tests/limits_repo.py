@@ -47,12 +47,23 @@ def files():
         f"OP_FN void compute(const Forward<double>& op) {{ {terms('.data[0]', '.data[0] =')} }}\n"
         f"OP_FN void compute(const Backward<double>& op) {{ {gradients} }}"
     )
-    passes = "".join(f"void {name.lower()}(const {name}<double>& op) {{ CALL; }}\n" for name in ("Forward", "Backward"))
+    passes = "".join(
+        f"void {name.lower()}(const {name}<double>& op) {{ CALL; }}\n"
+        for name in ("Forward", "Backward")
+    )
     kernel = "template <class Op> __global__ void kernel(const Op op) { compute(op); }\n"
     launch = "launch(kernel<std::decay_t<decltype(op)>>, Blocks{1, 1}, op)"
     return answers, {
-        "ops/broad/kernel.h": HEAD.format("base.h", f"OP_FN void forward(auto& op) {{ {terms('', ' =')} }}"),
-        "ops/gathered/kernel.h": HEAD.format("base.h", f"OP_FN void forward(auto& op, Index n) {{ {terms('(n)', ' +=')} }}"),
-        "ops/by_hand/cpu.cpp": HEAD.format("custom/cpu.h", shared + passes.replace("CALL", "compute(op)")),
-        "ops/by_hand/cuda.cu": HEAD.format("custom/cuda.cuh", shared + kernel + passes.replace("CALL", launch)),
+        "ops/broad/kernel.h": HEAD.format(
+            "base.h", f"OP_FN void forward(auto& op) {{ {terms('', ' =')} }}"
+        ),
+        "ops/gathered/kernel.h": HEAD.format(
+            "base.h", f"OP_FN void forward(auto& op, Index n) {{ {terms('(n)', ' +=')} }}"
+        ),
+        "ops/by_hand/cpu.cpp": HEAD.format(
+            "custom/cpu.h", shared + passes.replace("CALL", "compute(op)")
+        ),
+        "ops/by_hand/cuda.cu": HEAD.format(
+            "custom/cuda.cuh", shared + kernel + passes.replace("CALL", launch)
+        ),
     }

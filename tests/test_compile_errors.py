@@ -73,7 +73,9 @@ def explained(repo, op):
     glue = f"{repo}/_opsmith/csrc/glue/{op}"
     folders = [repo, repo / "_opsmith/csrc", glue, f"{torch.__path__[0]}/include"]
     command = ["g++", "-std=c++20", "-fsyntax-only", "-fmax-errors=1", f"{glue}/cpu.cpp"]
-    report = subprocess.run([*command, *(f"-I{x}" for x in folders)], capture_output=True, text=True)
+    report = subprocess.run(
+        [*command, *(f"-I{x}" for x in folders)], capture_output=True, text=True
+    )
     (repo / "report").write_text(report.stderr)
     script = "import diagnose; print(diagnose.explain(open('../../report').read()))"
     return run(sys.executable, "-c", script, cwd=repo / "_opsmith/tools")

@@ -55,7 +55,8 @@ def test_compiled_autograd_on_the_first_backward(built):
         x = torch.arange(4.0, dtype=torch.double, requires_grad=True)
         y = add_one_ops.add_one(helpers_ops.reverse(x)[None, None, None]) * torch.arange(4)
         y = y + 0 * snake_ops.snake(x, x + 1)
-        with torch._dynamo.compiled_autograd._enable(torch.compile(backend="aot_eager", fullgraph=True)):
+        compiler = torch.compile(backend="aot_eager", fullgraph=True)
+        with torch._dynamo.compiled_autograd._enable(compiler):
             y.sum().backward()
         print(x.grad.tolist())
     """
@@ -69,4 +70,6 @@ def test_only_compliant_ops(package):
 
     snakes, helpers, x = package("snake"), package("helpers"), torch.ones(3).double()
     with torch._dynamo.config.patch(only_allow_pt2_compliant_ops=True):
-        torch.testing.assert_close(torch.compile(model, backend="eager", fullgraph=True)(x), model(x))
+        torch.testing.assert_close(
+            torch.compile(model, backend="eager", fullgraph=True)(x), model(x)
+        )

@@ -71,7 +71,16 @@ def test_cpp_and_python_agree(package, tmp_path):
     (tmp_path / "main.cpp").write_text(
         PROGRAM.replace("EXPRESSIONS", shows).replace("CALLS", calls)
     )
-    run("c++", "-std=c++20", "-I", ROOT / "template/_opsmith/csrc", "main.cpp", "-o", "main", cwd=tmp_path)
+    run(
+        "c++",
+        "-std=c++20",
+        "-I",
+        ROOT / "template/_opsmith/csrc",
+        "main.cpp",
+        "-o",
+        "main",
+        cwd=tmp_path,
+    )
     printed = iter(run(tmp_path / "main").split())
 
     fake = importlib.import_module(f"{package('add_one').__name__}._opsmith.shaped").FUNCTIONS

@@ -81,7 +81,7 @@ def test_pip_with_its_own_build_environment(template, tmp_path, index):
     assert_imports_and_follows_an_edit(python, repo, shell)
 
     moved = repo.rename(tmp_path / "moved")
-    with pytest.raises(AssertionError, match="no longer is. Run `make build` in its new place"):
+    with pytest.raises(AssertionError, match=r"no longer is. Run `make build` in its new place"):
         run(python, "-c", USE, **shell)
     run("make", "build", f"PYTHON={python}", cwd=moved, **shell)
     assert "tensor(1.)" in run(python, "-c", USE, **shell)
@@ -100,7 +100,9 @@ def tiny(template, tmp_path_factory):
     return repo
 
 
-@pytest.mark.parametrize(("name", "old", "new"), [("ops/tiny/kernel.h", "sin(", "cos("), ("shift.inc", "0", "1")])
+@pytest.mark.parametrize(
+    ("name", "old", "new"), [("ops/tiny/kernel.h", "sin(", "cos("), ("shift.inc", "0", "1")]
+)
 def test_content_decides_what_is_built_and_not_dates(tiny, name, old, new):
     older = shutil.copy2(tiny / name, tiny / "older")
     replace(tiny / name, old, new)
@@ -117,7 +119,7 @@ def test_a_user_who_cannot_write_there(tiny):
     lock.mkdir()
     assert "tensor(0.)" in run(sys.executable, "-c", USE, cwd=tiny / "src")
     replace(kernel, "sin(", "cos(")
-    with pytest.raises(AssertionError, match="not writable .* Have its owner run `make build`"):
+    with pytest.raises(AssertionError, match=r"not writable .* Have its owner run `make build`"):
         run(sys.executable, "-c", USE, cwd=tiny / "src")
     replace(kernel, "cos(", "sin(")
     lock.rmdir()

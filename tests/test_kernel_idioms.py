@@ -104,10 +104,14 @@ def test_a_nan_coordinate_of_a_splat_reaches_everything(package, device, other):
 @pytest.mark.parametrize("fast_paths", "01")
 @pytest.mark.parametrize("value", [NAN, float("inf")])
 @pytest.mark.parametrize("pad", [4, 6])
-def test_correlation_keeps_a_nan_beside_the_padding(built, package, device, monkeypatch, fast_paths, value, pad):
+def test_correlation_keeps_a_nan_beside_the_padding(
+    built, package, device, monkeypatch, fast_paths, value, pad
+):
     monkeypatch.setenv("OPSMITH_FAST_PATHS", fast_paths)
     reference = runpy.run_path(built("correlation") / "ops/correlation/reference.py")["reference"]
     a, b = torch.rand(2, 1, 5, 6, 20, device=device) + 1
     a[0, 1, 0, 0] = b[0, 3, 5, 19] = value
     arguments = (a, b, pad, 1, 4, 1, 1, 1)
-    assert_close(package("correlation").correlation(*arguments), reference(*arguments), equal_nan=True)
+    assert_close(
+        package("correlation").correlation(*arguments), reference(*arguments), equal_nan=True
+    )

@@ -23,26 +23,44 @@ def script_of(page, template):
     return "\n".join(lines)
 
 
-def follow(page, tmp_path):
+def follow(page, tmp_path, **variables):
     template = commit(copy_template(tmp_path / "opsmith"))
     path = environment_with_torch(tmp_path / "env")
-    return run("bash", "-c", script_of(ROOT / "docs" / page, template), cwd=tmp_path, PATH=path)
+    (tmp_path / "work").mkdir(exist_ok=True)
+    script = script_of(ROOT / "docs" / page, template)
+    return run("bash", "-c", script, cwd=tmp_path / "work", PATH=path, **variables)
 
 
 @pytest.mark.builds
 def test_the_tutorial(tmp_path):
-    output = follow("tutorial.md", tmp_path)
+    output = follow("tutorial.md", tmp_path, OPSMITH_CUDA="0")
     for printed in re.findall(
         r"^```text\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text(), re.M | re.S
     ):
         assert printed in output
     assert len(re.findall(r"\d+ passed", output)) == 2
-    assert list(tmp_path.glob("shrink/dist/shrink_ops-*-py3-none-*.whl"))
+    assert list(tmp_path.glob("work/shrink/dist/shrink_ops-*-py3-none-*.whl"))
 
 
 @pytest.mark.builds
 def test_porting(tmp_path):
     assert " passed" in follow("porting.md", tmp_path)
+
+
+@pytest.mark.builds
+def test_in_an_existing_project(tmp_path):
+    own = {
+        "pyproject.toml": "[project]\nname = 'mine'\n",
+        ".gitignore": ".env\n",
+        "tests/conftest.py": "",
+        "tests/test_shrink.py": "def test_mine():\n    assert __import__('my_kernels').shrink\n",
+    }
+    (tmp_path / "work/tests").mkdir(parents=True)
+    for name, text in own.items():
+        (tmp_path / "work" / name).write_text(text)
+    output = follow("existing-project.md", tmp_path, OPSMITH_CUDA="0")
+    assert "tensor([0., 0.])" in output and re.search(r"= 1 passed in", output)
+    assert all((tmp_path / "work" / name).read_text() == text for name, text in own.items())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -107,14 +107,19 @@ def test_it_restores_glue_and_replaces_read_only_files(repo):
 
 def test_a_failure_or_a_kill_at_each_write(repo, tmp_path_factory):
     edit(repo, op_name="second", more_ops={"third": {"arity": 2}}, description="New words")
-    output = run(sys.executable, ROOT / "tests/failing_regen.py", tmp_path_factory.mktemp("scratch"), cwd=repo)
+    output = run(
+        sys.executable,
+        ROOT / "tests/failing_regen.py",
+        tmp_path_factory.mktemp("scratch"),
+        cwd=repo,
+    )
     assert int(output.split()[-1]) > 50
 
 
 def test_a_colleague_without_the_template(template, repo):
     replace(repo / ".copier-answers.yml", str(template), "/elsewhere/opsmith")
     edit(repo, layout="NCHW")
-    with pytest.raises(AssertionError, match="not at /elsewhere/opsmith. Set OPSMITH_TEMPLATE"):
+    with pytest.raises(AssertionError, match=r"not at /elsewhere/opsmith. Set OPSMITH_TEMPLATE"):
         run("make", "regen", cwd=repo)
     run("make", "regen", cwd=repo, OPSMITH_TEMPLATE=str(template))
     check_glue(repo)
@@ -134,7 +139,10 @@ def test_a_template_with_a_stray_file(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("requires: [a > 0]\nrequires: [b > 0]", "line 3: requires is given twice, here and in line 2"),
+        (
+            "requires: [a > 0]\nrequires: [b > 0]",
+            "line 3: requires is given twice, here and in line 2",
+        ),
         ("more_ops:\n  g: {}\n  g: {arity: 2}", "line 4: g is given twice"),
         ("tensors:\n  x: [N] nograd", "line 3: this is not YAML"),
         ("sizes: " + "[" * 5000 + "]" * 5000, "nest at most 8 deep"),
@@ -145,7 +153,9 @@ def test_a_template_with_a_stray_file(tmp_path):
     ids=lambda value: str(value)[:30],
 )
 def test_a_file_that_cannot_be_read_as_meant(repo, text, message):
-    (repo / "answers.yml").write_text("# nothing\n" if text is None else f"op_name: first\n{text}\n")
+    (repo / "answers.yml").write_text(
+        "# nothing\n" if text is None else f"op_name: first\n{text}\n"
+    )
     with pytest.raises(AssertionError, match=message):
         check_glue(repo)
 

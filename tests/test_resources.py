@@ -1,4 +1,4 @@
-"""Tuned GPU kernels keep their state in registers. The compiler's report shows that without a GPU."""
+"""Tuned GPU kernels keep their state in registers. The compiler's report needs no GPU."""
 
 import re
 

@@ -39,7 +39,11 @@ def test_the_python_runtime_has_no_import_cycle():
 
 
 def test_jinja_lines_fit_the_page():
-    paths = [*ROOT.glob("macros/**/*.jinja"), *ROOT.glob("template/**/*.jinja"), ROOT / "copier.yml"]
+    paths = [
+        *ROOT.glob("macros/**/*.jinja"),
+        *ROOT.glob("template/**/*.jinja"),
+        ROOT / "copier.yml",
+    ]
     lines = [(path.name, line) for path in paths for line in path.read_text().splitlines()]
     assert lines and not [(name, line) for name, line in lines if len(line) > 100]
 

@@ -11,7 +11,9 @@ import torch
 from rendering import ROOT, TOOLS, build, render, render_named, run, script
 
 OLDER_TOOLKITS = ["12.4", "12.8"]
-FIND = "import toolchain as t; s = t.find_torch() | t.find_compilers(); t.try_compilers(s); print(s)"
+FIND = (
+    "import toolchain as t; s = t.find_torch() | t.find_compilers(); t.try_compilers(s); print(s)"
+)
 
 
 @pytest.fixture

@@ -4,7 +4,16 @@ import shutil
 
 import pytest
 
-from rendering import ROOT, append, commit, copy_template, environment_with_torch, replace, run, snapshot
+from rendering import (
+    ROOT,
+    append,
+    commit,
+    copy_template,
+    environment_with_torch,
+    replace,
+    run,
+    snapshot,
+)
 
 OWN_FILES = ["ops/first/kernel.h", "ops/extra/kernel.h", "README.md"]
 FORMAT_1 = "cd5e868"
@@ -82,7 +91,9 @@ def test_a_repo_of_format_1(tmp_path):
     assert "still in their old places" in run("copier", "update", "--defaults", cwd=repo)
     assert all((repo / path).read_text().endswith("// mine\n") for path in edited)
     path = environment_with_torch(tmp_path / "env")
-    output = run("make", "test", "ARGS=-k 'values or layout'", cwd=repo, PATH=path, OPSMITH_CUDA="0")
+    output = run(
+        "make", "test", "ARGS=-k 'values or layout'", cwd=repo, PATH=path, OPSMITH_CUDA="0"
+    )
     assert " passed" in output
     assert snapshot(repo, "ops/**/*") | snapshot(repo, "answers.yml") == own
     for old, new in [(edited[0], f"_opsmith/{edited[0]}"), (edited[1], f"kept/{edited[1]}")]:
@@ -96,7 +107,7 @@ def test_a_repo_of_format_1(tmp_path):
 @pytest.mark.parametrize("change", ["-dop_name=second", "-dpackage_name=other", "-dmore_ops={}"])
 def test_an_update_that_would_drop_files_is_refused(released, tmp_path, change):
     repo = start(tmp_path)
-    with pytest.raises(AssertionError, match="may hold your edits. .* run `make regen`"):
+    with pytest.raises(AssertionError, match=r"may hold your edits. .* run `make regen`"):
         update(repo, change)
     assert run("git", "status", "--porcelain", cwd=repo) == ""
 

@@ -58,10 +58,8 @@ class Reader:
             if not isinstance(key, yaml.ScalarNode):
                 self.refuse(key.start_mark, "a key should be a name. Put text with { in quotes.")
             if key.value in lines:
-                self.refuse(
-                    key.start_mark,
-                    f"{key.value} is given twice, here and in line {lines[key.value]}. Merge the two.",
-                )
+                twice = f"{key.value} is given twice, here and in line {lines[key.value]}"
+                self.refuse(key.start_mark, f"{twice}. Merge the two.")
             lines[key.value] = key.start_mark.line + 1
             result[key.value] = self.value(value, depth + 1)
         merged = result.pop("<<", [])

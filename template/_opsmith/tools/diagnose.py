@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from repo import ROOT, read_record
 
@@ -11,42 +12,80 @@ FAILURE = r"^FAILED: [^\n]*\n[^\n]*\n(.*?)^(?:\[\d+/\d+\]|ninja: )"
 PLACE = r"(?P<file>(?:/|ops/)[^:(\n]*)[:(](?P<line>\d+)|at line (?P<at>\d+) of (?P<of>.*\S)"
 
 NUMBER = r"(?:Plain|Dual|Load|Node|Shared)<"
-LOCAL_VARIABLE = (
-    "A value that has a gradient cannot be kept in another type. Give each value a variable of its "
-    "own, declared `auto`. A gather cannot keep a running value: add each term to op.out, or write "
-    "a maximum as a custom op."
-)
-# The first row applies whose patterns both match: one the error, and one the user's line.
+C_FUNCTIONS = "exp|log|sin|cos|tanh|sqrt|pow|fabs|fmax|fmin|floor|erf"
+
+
+class Advice(NamedTuple):
+    """It applies if `error` matches the compiler's message, and `line` the user's line."""
+
+    text: str
+    error: str = ""
+    line: str = ""
+
+
+# The first that applies is given.
 ADVICE = [
-    (r"static assertion failed|static_assert", "", ""),  # the message says it all
-    (r"__host__ function", "", "Mark that function OP_FN, so that it runs on the GPU too."),
-    (r"\boperands to .\?:|operand types are incompatible|incompatible operand", r"\?",
-     "The two sides of ?: are different expressions. Write where(condition, a, b)."),
-    (r"operator ?.?\[\]|subscript", r"\[", "Index a tensor with round brackets: op.x(n, c)."),
-    (r"Target<|OwnElement<", "",
-     "An output can only be added to, and not read. Put the function in each term, or apply it "
-     "to the op's result in Python."),
-    (r"operator ?.?[\^%]|operator .[\^%]. ", "", "Write pow(x, p) for a power, and remainder(x, y) for %."),
-    (r"unary .\*.|operator ?.?\*", r"\*\*", "Write pow(x, p) for a power, or square(x)."),
-    ("", r"\b(?:std|at|torch)::\w+\(|\b(?:exp|log|sin|cos|tanh|sqrt|pow|fabs|fmax|fmin|floor|erf)f\(|\bf(?:abs|max|min)\(",
-     "C's functions know no gradients. Drop the std:: or the f: exp(x), abs(x), max(a, b)."),
-    (rf"(?:struct|class) .?[\w:]*{NUMBER}.*no member|no member named.*{NUMBER}", "",
-     "A kernel's numbers have no methods. Write exp(x) for x.exp()."),
-    (r"Input<.*no member|no member named.*Input<|Bounds<.*size", "",
-     "A tensor has op.x(i, j), padded, sample, contains and size(dim). Sizes are op.N and so on."),
-    (r"no member", r"op\.", "`op` has the names in answers.yml. After changing those, run `make regen`."),
-    (r"Optional<", "", "This argument may be None. Write *op.x inside `if (op.x)`, or op.x.value_or(0)."),
-    (r"no match for call|call of an object|does not provide a call", "",
-     "This is a number, not a tensor. Give all indices at once, op.x(n, c), or none in a pointwise op."),
-    (r"Input<", "", "This is a whole tensor. Give an index for each dimension: op.x(n, c)."),
-    (r"read-only|discards qualifiers|modifiable lvalue|object type is: const", "",
-     "Inputs cannot be changed. Copy one to a local variable, or set an output."),
-    (rf"(?:conver|operator ?.?=|assign).*{NUMBER}|{NUMBER}.*conver", "", LOCAL_VARIABLE),
-    (r"\b(?:Real|T|scalar_t)\b.*(?:not declared|undefined|not name a type)|identifier .(?:Real|T|scalar_t).", "",
-     "Declare a local variable as `auto`. In a gather, op.real(0) makes a constant."),
-    (r"not declared|is undefined|undeclared|no arguments to", "",
-     "Arguments and sizes are members of `op`, as in op.N. _opsmith/docs/maths.md lists the functions."),
-]  # fmt: skip
+    Advice("", error=r"static assertion failed|static_assert"),  # the message says it all
+    Advice("Mark that function OP_FN, so that it runs on the GPU too.", error="__host__ function"),
+    Advice(
+        "The two sides of ?: are different expressions. Write where(condition, a, b).",
+        error=r"operands to .\?:|operand types are incompatible|incompatible operand",
+        line=r"\?",
+    ),
+    Advice("Index a tensor with round brackets: op.x(n, c).", error=r"operator ?.?\[\]|subscript"),
+    Advice(
+        "An output can only be added to, and not read. Put the function in each term, or apply it "
+        "to the op's result in Python.",
+        error=r"Target<|OwnElement<",
+    ),
+    Advice("Write pow(x, p) for a power, and remainder(x, y) for %.", error=r"operator ?.?[\^%]"),
+    Advice("Write pow(x, p) for a power.", error=r"unary .\*.|operator ?.?\*", line=r"\*\*"),
+    Advice(
+        "C's functions know no gradients. Drop the std:: or the f: exp(x), abs(x), max(a, b).",
+        line=rf"\b(?:(?:std|at|torch)::\w+|(?:{C_FUNCTIONS})f|fabs|fmax|fmin)\(",
+    ),
+    Advice(
+        "A kernel's numbers have no methods. Write exp(x) for x.exp().",
+        error=rf"(?:struct|class) .?[\w:]*{NUMBER}.*no member|no member named.*{NUMBER}",
+    ),
+    Advice(
+        "A tensor has op.x(i, j), padded, sample, contains and size(dim). A size is op.N.",
+        error=r"Input<.*no member|no member named.*Input<|Bounds<.*size",
+    ),
+    Advice(
+        "`op` has the names in answers.yml. After changing those, run `make regen`.",
+        error="no member",
+        line=r"op\.",
+    ),
+    Advice(
+        "This argument may be None. Write *op.x inside `if (op.x)`, or op.x.value_or(0).",
+        error="Optional<",
+    ),
+    Advice(
+        "This is a number, not a tensor. Give all indices at once, or none in a pointwise op.",
+        error=r"no match for call|call of an object|does not provide a call",
+    ),
+    Advice("This is a whole tensor. Give an index for each dimension: op.x(n, c).", error="Input<"),
+    Advice(
+        "Inputs cannot be changed. Copy one to a local variable, or set an output.",
+        error=r"read-only|discards qualifiers|modifiable lvalue|object type is: const",
+    ),
+    Advice(
+        "A value that has a gradient cannot be kept in another type. Give each value a variable of "
+        "its own, declared `auto`. A gather cannot keep a running value: add each term to op.out, "
+        "or write a maximum as a custom op.",
+        error=rf"(?:conver|operator ?.?=|assign).*{NUMBER}|{NUMBER}.*conver",
+    ),
+    Advice(
+        "Declare a local variable as `auto`. In a gather, op.real(0) makes a constant.",
+        error=r"\b(?:Real|T|scalar_t)\b.*(?:not declared|undefined|not name a type)",
+    ),
+    Advice(
+        "Arguments and sizes are members of `op`, as in op.N. The functions are listed in "
+        "_opsmith/docs/maths.md.",
+        error=r"not declared|is undefined|undeclared|no arguments to",
+    ),
+]
 
 
 def users_line(report: str) -> tuple[Path, int] | None:
@@ -68,7 +107,11 @@ def without_templates(text: str) -> str:
 def explain(report: str) -> str | None:
     """None unless the error stems from a file under ops/."""
     # nvcc goes on with indented lines, until it quotes the source.
-    error = re.search(r"^.*?\berror(?: #[\w-]+)?: (.*(?:\n +(?:operand|argument|object) type.*)*)", report, re.MULTILINE)
+    error = re.search(
+        r"^.*?\berror(?: #[\w-]+)?: (.*(?:\n +(?:operand|argument|object) type.*)*)",
+        report,
+        re.MULTILINE,
+    )
     if not error:
         return None
     message = " ".join(error[1].split())
@@ -77,10 +120,10 @@ def explain(report: str) -> str | None:
         return without_templates(message) if "static assertion" in message else None
     path, number = place
     line = "".join(path.read_text(errors="replace").splitlines()[number - 1 : number]).strip()
-    rows = (row for row in ADVICE if re.search(row[0], message) and re.search(row[1], line))
+    rows = (row for row in ADVICE if re.search(row.error, message) and re.search(row.line, line))
     # The advice is for kernels whose derivatives are derived.
     is_derived = path.name == "kernel.h" and path.parent.name in read_record()["derived"]
-    advice = next((row[2] for row in rows), "") if is_derived else ""
+    advice = next((row.text for row in rows), "") if is_derived else ""
     heading = f"{path.relative_to(ROOT)}:{number}: error: {without_templates(message)[:400]}"
     return "\n".join(filter(None, [heading, f"    {line}", advice]))
 

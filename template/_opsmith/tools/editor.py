@@ -37,6 +37,10 @@ def write_compile_commands(objects: Path, folder: Path) -> None:
                 arguments += ["-x", "c++-header"]
             if path.name == "kernel.h":
                 arguments += ["-include", str(ROOT / "_opsmith/csrc/opsmith/editor.h")]
-            entry = {"directory": str(ROOT), "file": str(path), "arguments": [*arguments, str(path)]}
+            entry = {
+                "directory": str(ROOT),
+                "file": str(path),
+                "arguments": [*arguments, str(path)],
+            }
             entries.append(entry)
     (folder / "compile_commands.json").write_text(json.dumps(entries, indent=2))

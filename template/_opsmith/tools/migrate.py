@@ -65,7 +65,9 @@ def migrate() -> None:
         change.files[path] = None
         if own.replace(b"\r\n", b"\n") == before:
             continue
-        merged, is_clean = merge(own, before, target.read_bytes()) if target.exists() else (own, False)
+        merged, is_clean = (
+            merge(own, before, target.read_bytes()) if target.exists() else (own, False)
+        )
         place = str(target.relative_to(ROOT)) if is_clean else f"kept/{path}"
         change.files[place] = merged if is_clean else own
         notes.append(

@@ -24,8 +24,8 @@ def render(origin: Answers, answers: Answers, folder: Path) -> Files:
     except Exception as error:  # Copier raises many types
         if version and str(version) in str(error):
             sys.exit(
-                f"The template at {source} has no commit {version}. Pull it, or set {VARIABLE} to a "
-                "clone that has. If none has, name a near one as _commit in .copier-answers.yml."
+                f"The template at {source} has no commit {version}. Pull it, or set {VARIABLE} to "
+                "a clone that has. If none has, name a near one as _commit in .copier-answers.yml."
             )
         if isinstance(error, OSError) and "git" in str(error):
             sys.exit(f"The template cannot be fetched from {source}. {advice}")

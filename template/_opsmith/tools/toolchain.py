@@ -126,7 +126,9 @@ def choose_architectures(nvcc: list[str], version: str) -> str:
     if too_old and (named or not chosen):
         gpu = f"Compute capability {too_old[0] / 10} is too old"
         if too_old[0] < OLDEST_GPU:
-            sys.exit(f"{gpu}: the kernels need 7.0. Name a newer one in TORCH_CUDA_ARCH_LIST, {OR_CPU}")
+            sys.exit(
+                f"{gpu}: the kernels need 7.0. Name a newer one in TORCH_CUDA_ARCH_LIST, {OR_CPU}"
+            )
         sys.exit(f"{gpu} for nvcc {version}. Set CUDA_HOME to a CUDA 12 toolkit, {OR_CPU}")
     print(f"nvcc {version}, for the CUDA architectures: {' '.join(chosen)}", flush=True)
     return ";".join(dict.fromkeys(chosen.values()))

@@ -26,7 +26,9 @@ def content(path: Path) -> bytes | None:
 def merge(own: bytes, base: bytes, other: bytes) -> tuple[bytes, bool]:
     """`own` with the change from `base` to `other`, and whether that had no conflicts."""
     if own.count(b"\r\n") > own.count(b"\n") / 2:  # an editor or git has changed the line ends
-        base, other = (text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (base, other))
+        base, other = (
+            text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") for text in (base, other)
+        )
     with tempfile.TemporaryDirectory() as folder:
         sides = {"yours": own, "before": base, "regenerated": other}
         for name, text in sides.items():
@@ -107,7 +109,9 @@ class Transaction:
 
 def _undo(number: int, own: Path) -> None:
     saved, written = JOURNAL / f"{number}.before", content(JOURNAL / f"{number}.after")
-    was_replaced = not (JOURNAL / f"{number}.new").exists() and (written is not None or not own.exists())
+    was_replaced = not (JOURNAL / f"{number}.new").exists() and (
+        written is not None or not own.exists()
+    )
     if not was_replaced:
         return
     current = content(own)

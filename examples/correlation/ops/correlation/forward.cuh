@@ -13,7 +13,7 @@ template <class T>
 __device__ __noinline__ float plain_dot(const T* a, int a_stride, const T* b, int b_stride,
                                         int count) {
   float sum = 0;
-  for (int i = 0; i < count; ++i) 
+  for (int i = 0; i < count; ++i)
     sum += (a ? float(a[i * a_stride]) : 0) * (b ? float(b[i * b_stride]) : 0);
   return sum;
 }

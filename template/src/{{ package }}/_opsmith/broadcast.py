@@ -63,7 +63,11 @@ class Declaration(BaseDeclaration):
         return list({**arguments, **batched}.values())
 
     def call_stacked(
-        self, step: Pass, run: Callable[..., Results], stacked: dict[str, Any], shared: Mapping[str, Any]
+        self,
+        step: Pass,
+        run: Callable[..., Results],
+        stacked: dict[str, Any],
+        shared: Mapping[str, Any],
     ) -> Results:
         results = run(*self._align_batches(stacked))
         if not step.needs:

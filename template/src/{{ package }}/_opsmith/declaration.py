@@ -95,7 +95,11 @@ class BaseDeclaration(ABC):
 
     @abstractmethod
     def call_stacked(
-        self, step: Pass, run: Callable[..., Results], stacked: dict[str, Any], shared: Mapping[str, Any]
+        self,
+        step: Pass,
+        run: Callable[..., Results],
+        stacked: dict[str, Any],
+        shared: Mapping[str, Any],
     ) -> Results | None:
         """Runs all of vmap's examples in one launch, if the op can.
 

@@ -57,7 +57,11 @@ class BackwardRule(FirstDerivativeRule):
         if any(wanted) and any_given(dots):
             tangents = self.op.kernels["tangent"](*arguments, *dots)
             by_grads = tuple(t if want else None for t, want in zip(tangents, wanted, strict=True))
-        return *self.hessian_product(ctx, arguments, tuple(grads), dots), *by_grads, *[None] * len(needs)
+        return (
+            *self.hessian_product(ctx, arguments, tuple(grads), dots),
+            *by_grads,
+            *[None] * len(needs),
+        )
 
     def jvp(self, ctx: Any, *tangents: Tensor | None) -> Any:
         arguments, grads, needs = self.restore(ctx)

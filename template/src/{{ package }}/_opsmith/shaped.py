@@ -131,7 +131,11 @@ class Declaration(BaseDeclaration):
         return result
 
     def call_stacked(
-        self, step: Pass, run: Callable[..., Results], stacked: dict[str, Any], shared: Mapping[str, Any]
+        self,
+        step: Pass,
+        run: Callable[..., Results],
+        stacked: dict[str, Any],
+        shared: Mapping[str, Any],
     ) -> Results | None:
         """It can if all that varies has a `...`: in a derivative, each differentiable input too."""
         fixed = {spec.name for spec in self.inputs if not spec.batched}

@@ -83,12 +83,12 @@ OP_FN X operator+(X x) {
   template <class A, class B>                 \
     requires Operands<A, B>                   \
   OP_FN auto operator symbol(A a, B b) {      \
-    return internal::function(a, b);            \
+    return internal::function(a, b);          \
   }                                           \
   template <class A, class B>                 \
     requires Operands<A, B>                   \
   OP_FN A& operator symbol## = (A & a, B b) { \
-    return internal::update(a, a symbol b);     \
+    return internal::update(a, a symbol b);   \
   }
 OPSMITH_OPERATOR(+, add)
 OPSMITH_OPERATOR(-, subtract)
@@ -96,12 +96,12 @@ OPSMITH_OPERATOR(*, multiply)
 OPSMITH_OPERATOR(/, divide)
 #undef OPSMITH_OPERATOR
 
-#define OPSMITH_COMPARISON(symbol)                        \
-  template <class A, class B>                             \
-    requires Operands<A, B>                               \
-  OP_FN bool operator symbol(A a, B b) {                  \
+#define OPSMITH_COMPARISON(symbol)                          \
+  template <class A, class B>                               \
+    requires Operands<A, B>                                 \
+  OP_FN bool operator symbol(A a, B b) {                    \
     using P = Plain<typename internal::Highest<A, B>::Raw>; \
-    return P(detach(a)).raw symbol P(detach(b)).raw;      \
+    return P(detach(a)).raw symbol P(detach(b)).raw;        \
   }
 OPSMITH_COMPARISON(<)
 OPSMITH_COMPARISON(<=)

@@ -59,8 +59,7 @@ void launch_finish(const PartialSums& sums, cudaStream_t stream) {
 
 void finish(const PartialSums& sums, const Launch& launch) {
   const auto stream = static_cast<cudaStream_t>(launch.stream);
-  sums.are_doubles ? launch_finish<double>(sums, stream)
-                               : launch_finish<float>(sums, stream);
+  sums.are_doubles ? launch_finish<double>(sums, stream) : launch_finish<float>(sums, stream);
   check_launch(launch.host);
 }
 

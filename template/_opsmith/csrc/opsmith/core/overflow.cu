@@ -20,7 +20,8 @@ __global__ void restore_kernel(const OverflowTable table) {
 OverflowTable OverflowTable::create(Index terms, Index numel) {
   constexpr Index kTermsForEach = 16 * kLongSum, kMostEntries = 1 << 20;
   if (terms < 4 * kLongSum) return {};
-  const Index wanted = std::min(2 * numel, std::clamp<Index>(terms / kTermsForEach, 1024, kMostEntries));
+  const Index wanted =
+      std::min(2 * numel, std::clamp<Index>(terms / kTermsForEach, 1024, kMostEntries));
   const auto count = std::bit_ceil(static_cast<unsigned>(wanted));
   return {scratch<Entry>(count).data, count - 1};
 }

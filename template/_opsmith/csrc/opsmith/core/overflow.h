@@ -2,8 +2,8 @@
 //
 // Nothing says beforehand which elements of a scatter's output will get many terms. So a sample
 // of the work, about 1%, runs in a slower kernel whose adds look at their elements. One that has
-// grown far beyond the term moves to an accurate sum on the side, and starts again from zero. Of 10^7
-// terms of 0.1, no float then holds more than a few hundred.
+// grown far beyond the term moves to an accurate sum on the side, and starts again from zero. Of
+// 10^7 terms of 0.1, no float then holds more than a few hundred.
 #pragma once
 
 #include <algorithm>

@@ -18,9 +18,10 @@ OP_FN auto printable(const T& value) {
   } else if constexpr (requires { T::kOrder; }) {  // a number of autodiff/
     return static_cast<double>(detach(value));
   } else {
-    static_assert(std::is_constructible_v<float, T>,
-                  "print() takes text and numbers. Index a tensor, as in op.x(n), and write *op.bias "
-                  "for an optional.");
+    static_assert(
+        std::is_constructible_v<float, T>,
+        "print() takes text and numbers. Index a tensor, as in op.x(n), and write *op.bias "
+        "for an optional.");
     return static_cast<double>(value);
   }
 }

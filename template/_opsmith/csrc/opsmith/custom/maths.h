@@ -20,11 +20,11 @@ OP_FN auto widened(T value) {
 
 }  // namespace opsmith::detail
 
-#define OPSMITH_EXPORT(name, function)                    \
-  template <class... T>                                   \
-    requires(std::is_constructible_v<float, T> && ...)    \
-  OP_FN auto name(T... x) {                               \
-    return function(::opsmith::detail::widened(x)...);    \
+#define OPSMITH_EXPORT(name, function)                 \
+  template <class... T>                                \
+    requires(std::is_constructible_v<float, T> && ...) \
+  OP_FN auto name(T... x) {                            \
+    return function(::opsmith::detail::widened(x)...); \
   }
 #define OPSMITH_MATHS(name) OPSMITH_EXPORT(name, ::opsmith::autodiff::name)
 
@@ -34,9 +34,9 @@ OPSMITH_MATHS(sign) OPSMITH_MATHS(where) OPSMITH_MATHS(maximum) OPSMITH_MATHS(mi
 OPSMITH_MATHS(clamp) OPSMITH_MATHS(lerp) OPSMITH_MATHS(relu) OPSMITH_MATHS(leaky_relu)
 OPSMITH_MATHS(elu) OPSMITH_MATHS(sigmoid) OPSMITH_MATHS(logsigmoid) OPSMITH_MATHS(softplus)
 OPSMITH_MATHS(silu) OPSMITH_MATHS(gelu) OPSMITH_MATHS(gelu_tanh) OPSMITH_MATHS(mish)
-// clang-format on
+    // clang-format on
 
-using opsmith::autodiff::kInfinity;
+    using opsmith::autodiff::kInfinity;
 using opsmith::autodiff::kPi;
 
 // CUDA has these already. Its max and min drop a NaN, so these do too.

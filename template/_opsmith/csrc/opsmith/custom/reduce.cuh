@@ -32,7 +32,8 @@ __device__ T block_reduce(T value, Combine combine) {
   if (threadIdx.x % group == 0) parts[threadIdx.x / group] = value;
   if constexpr (!whole_warps) {
     T* own = parts + threadIdx.x;
-    detail::reduce_threads(threadIdx.x, Threads, [&](unsigned by) { *own = combine(*own, own[by]); });
+    detail::reduce_threads(threadIdx.x, Threads,
+                           [&](unsigned by) { *own = combine(*own, own[by]); });
   }
   __syncthreads();
   value = parts[0];

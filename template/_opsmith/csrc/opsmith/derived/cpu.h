@@ -50,7 +50,8 @@ void run_range(const typename K::Tensors& shared_tensors,
 // Runs the elements [begin, end), of which some take the kernel that looks for long sums.
 template <class Glue, class K, int Rank, class F = typename K::Float>
 void run_part(const typename K::Tensors& tensors, const typename Glue::Params& params,
-              const Domain<Rank>& domain, Index begin, Index end, std::vector<Overflow<F>>& overflows) {
+              const Domain<Rank>& domain, Index begin, Index end,
+              std::vector<Overflow<F>>& overflows) {
   using Inspecting = Kernel<Glue, K::kPass, F, General>;
   constexpr bool has_sums = K::kGradients || !gathers_all(Glue::kOp);
   std::uint32_t random = 0;
@@ -125,7 +126,8 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
         parts[part].slots[summed[i].slot].overflow =
             &overflows.emplace_back(sums[i][part], launch.buffers[summed[i].slot].numel());
       }
-      run_part<Glue, K>(parts[part], params, domain, part * share, std::min((part + 1) * share, domain.count), overflows);
+      run_part<Glue, K>(parts[part], params, domain, part * share,
+                        std::min((part + 1) * share, domain.count), overflows);
     }
   });
   for (std::size_t i = 0; i < summed.size(); ++i)

@@ -158,7 +158,8 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
     const bool varies = K::kChunked ? axes.summed >= 0 : axes.has_channels;
     slot.crowd = varies || grid.inner_lanes == 0 ? 31 - grid.inner_lanes : grid.inner_lanes;
   }
-  if (watched > 0) tensors.overflow = OverflowTable::create(count_terms(launch, domain.count), watched);
+  if (watched > 0)
+    tensors.overflow = OverflowTable::create(count_terms(launch, domain.count), watched);
   opsmith::launch(walk_kernel<Glue, K, I, Rank>, Blocks{grid.blocks, kBlockThreads}, tensors,
                   params, grid);
 
@@ -167,7 +168,9 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
     const Buffer& result = launch.buffers[sum.slot];
     const auto& slot = tensors.slots[sum.slot];
     if (slot.data == result.data) continue;
-    finish({slot.data, slot.doubles || sizeof(F) == 8, std::max(slot.copies, 1u), result.numel(), result.data, result.dtype}, launch);
+    finish({slot.data, slot.doubles || sizeof(F) == 8, std::max(slot.copies, 1u), result.numel(),
+            result.data, result.dtype},
+           launch);
   }
 }
 

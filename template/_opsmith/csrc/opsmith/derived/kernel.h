@@ -49,8 +49,8 @@ struct Kernel : Memory<Glue, P, F, Variant> {
       return Real(load_real<T>(T, inside, index...));
     } else if constexpr (kGradients) {
       return internal::Load<Value, Sink>{value<T>(inside, index...),
-                               this->template sink<T>(index...),
-                               bool(inside & slots[Of<T>::kResult].present)};
+                                         this->template sink<T>(index...),
+                                         bool(inside & slots[Of<T>::kResult].present)};
     } else {
       Dual<Value, 1> x(value<T>(inside, index...));
       x.tangents[0] = seed<T>(inside, index...);
@@ -62,7 +62,8 @@ struct Kernel : Memory<Glue, P, F, Variant> {
   template <int T, class... I>
   OP_FN Slope<Value> seed(bool inside, I... index) const {
     const auto has = [&](int slot) { return inside && slots[slot].present; };
-    return Base::template seed<T>([&](int slot) { return load_real<T>(slot, has(slot), index...); }, has);
+    return Base::template seed<T>([&](int slot) { return load_real<T>(slot, has(slot), index...); },
+                                  has);
   }
 
   // What a term adds to an output, in a pass that writes outputs.
@@ -125,7 +126,8 @@ struct Kernel : Memory<Glue, P, F, Variant> {
   template <int T, class... I>
   OP_FN Value value(bool inside, I... index) const {
     const auto has = [&](int slot) { return inside && (slot == T || slots[slot].present); };
-    return Base::template value<T, Of<T>::kDot>([&](int slot) { return load_real<T>(slot, has(slot), index...); }, has);
+    return Base::template value<T, Of<T>::kDot>(
+        [&](int slot) { return load_real<T>(slot, has(slot), index...); }, has);
   }
 };
 

@@ -91,7 +91,8 @@ void dispatch(const Launch& launch, const typename Glue::Params& params, Zeroing
           done = true;
           if constexpr (may_crowd) {
             if (needs.crowds)
-              return run(std::type_identity<Kernel<Glue, Known::value, F, Tuned<Row::value, true>>>{});
+              return run(
+                  std::type_identity<Kernel<Glue, Known::value, F, Tuned<Row::value, true>>>{});
           }
           run(std::type_identity<Kernel<Glue, Known::value, F, Tuned<Row::value, false>>>{});
         }

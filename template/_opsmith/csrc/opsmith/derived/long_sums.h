@@ -17,12 +17,13 @@ inline Index count_terms(const Launch& launch, Index elements) {
 // Whether an input other than `tensor` lies along an axis.
 constexpr bool is_shared(const Declaration& op, int tensor, int axis) {
   bool found = false;
-  for (int i = 0; i < op.inputs; ++i) found |= i != tensor && dimension_of(op.tensors[i], axis) >= 0;
+  for (int i = 0; i < op.inputs; ++i)
+    found |= i != tensor && dimension_of(op.tensors[i], axis) >= 0;
   return found;
 }
 
-// In a product such as a[N, D] b[M, D] -> [N, M], each element of a's gradient gets M terms. This is
-// that number, or 1 if the tensor has an axis that only it has, as an image under a window does.
+// In a product such as a[N, D] b[M, D] -> [N, M], each element of a's gradient gets M terms. This
+// is that number, or 1 if the tensor has an axis that only it has, as an image under a window does.
 template <class Glue, int Rank>
 Index terms_in_product(const Domain<Rank>& domain, int tensor) {
   const TensorSpec &spec = Glue::kOp.tensors[tensor], &over = Glue::kOp.tensors[Glue::kOver];

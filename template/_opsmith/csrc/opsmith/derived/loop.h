@@ -78,7 +78,7 @@ class SumLoop {
  private:
   bool running_ = false;
   int turn_ = -1;
-  int chunk_ = 0;   // the index of its turn 0
+  int chunk_ = 0;  // the index of its turn 0
 
   OP_FN Index turn_index() const { return Index{chunk_} + Index{turn_} * share.stride; }
 };

@@ -66,10 +66,11 @@ class Memory : public PassSlots<Glue, P, F> {
   // Whether a thread takes several channels. Beside a loop of the user's, that only costs
   // registers.
   static constexpr bool kWalks = kChunked || (kTuned && [] {
-    bool looped = false;
-    for (int i = 0; i < Glue::kOp.inputs + Glue::kOp.outputs; ++i) looped |= axes_of<Glue>(i).is_looped();
-    return !looped;
-  }());
+                                   bool looped = false;
+                                   for (int i = 0; i < Glue::kOp.inputs + Glue::kOp.outputs; ++i)
+                                     looped |= axes_of<Glue>(i).is_looped();
+                                   return !looped;
+                                 }());
 
   // Whether tensor T is added to, and then through which registers.
   template <int T>
@@ -106,7 +107,11 @@ class Memory : public PassSlots<Glue, P, F> {
   mutable SumLoop<kChunked, kGradients> loop;
 
   OP_FN explicit Memory(const Tensors& tensors, Registers* registers = nullptr, Share share = {})
-      : slots(tensors.slots), sizes(tensors.sizes), loop(share), tensors_(tensors), registers_(registers) {}
+      : slots(tensors.slots),
+        sizes(tensors.sizes),
+        loop(share),
+        tensors_(tensors),
+        registers_(registers) {}
 
   // Sizes are known to be small where offsets are, which makes dividing by one much cheaper.
   static OP_FN Index size(Index value) { return kTuned ? value & INT32_MAX : value; }
@@ -187,8 +192,8 @@ class Memory : public PassSlots<Glue, P, F> {
   OP_FN LongSums<F> long_sums() const {
     [[maybe_unused]] const Strided<kRank>& result = slots[Of<T>::kResult];
 #if defined(__CUDA_ARCH__)
-    const bool inspects = kTuned ? kMayCrowd<T> && kHasIndices && registers_->inspects
-                                 : tensors_.overflow.is_due();
+    const bool inspects =
+        kTuned ? kMayCrowd<T> && kHasIndices && registers_->inspects : tensors_.overflow.is_due();
     return {Variant::kCrowds && result.doubles ? static_cast<F*>(result.data) : nullptr,
             inspects ? &tensors_.overflow : nullptr};
 #elif defined(__CUDACC__)

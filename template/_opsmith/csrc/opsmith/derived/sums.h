@@ -102,7 +102,8 @@ struct HoldingSink {
   OP_FN void add(bool live, F value) const {
     if (chunk && !sums.crowd && chunk->add(sums, live, offset, turn, value)) return;
     if (recent && sums.crowd) return recent->add(sums, offset, live ? value : 0);
-    DirectSink<F>{sums.data + (offset + turn * sums.step), sums.crowd, sums.long_sums}.add(live, value);
+    DirectSink<F>{sums.data + (offset + turn * sums.step), sums.crowd, sums.long_sums}.add(live,
+                                                                                           value);
   }
 };
 

@@ -64,8 +64,7 @@ Call::Form BroadcastCall::form(int tensor) const {
 
 // Kernels that compute in float32 read and write the 16-bit dtypes too, so those need no copy.
 DType BroadcastCall::kernel_dtype(int like, std::optional<DType> own) const {
-  if (!op_.tensors[like].is_floating() || !own || !is_floating(*own))
-    return declared_dtype(like);
+  if (!op_.tensors[like].is_floating() || !own || !is_floating(*own)) return declared_dtype(like);
   return compute_dtype(*own) == compute_dtype(dtype_) ? *own : compute_dtype(dtype_);
 }
 

@@ -77,9 +77,7 @@ void Call::set_dtype_without_real_inputs() {
   set_dtype(default_dtype(), "the default dtype");
 }
 
-DType Call::declared_dtype(int tensor) const {
-  return op_.tensors[tensor].dtype_in(dtype_);
-}
+DType Call::declared_dtype(int tensor) const { return op_.tensors[tensor].dtype_in(dtype_); }
 
 // A gradient has its input's own dtype, whatever the call computes in.
 DType Call::result_dtype(int like) const {
@@ -91,7 +89,8 @@ Tensor Call::new_tensor(const Form& form, DType dtype, Device device) const {
   if (MaybeTensor tensor = allocate(form.shape, form.order, dtype, device))
     return *std::move(tensor);
   throw_allocation_error(form.shape, dtype, device);
-  fail(concat("could not allocate ", describe(dtype), describe(form.shape), " on ", describe(device)));
+  fail(concat("could not allocate ", describe(dtype), describe(form.shape), " on ",
+              describe(device)));
 }
 
 Tensor Call::copy(const Tensor& tensor, const Form& form, DType dtype, Device device) const {
@@ -145,11 +144,13 @@ void Call::read_inputs() {
 
 void Call::read(const Tensors& tensors) {
   const int count = pass_.count(Use::read) - op_.inputs;
-  if (std::ssize(tensors) != count) fail(concat("expected ", count, " tensors, got ", tensors.size()));
+  if (std::ssize(tensors) != count)
+    fail(concat("expected ", count, " tensors, got ", tensors.size()));
   for (int i = 0; i < count; ++i) {
     const PassTensor& slot = pass_.tensors[op_.inputs + i];
     const bool given = tensors[i] && tensors[i]->defined();
-    if (!given && slot.role == Role::value) fail(concat(slot.name, " should be a tensor, got None"));
+    if (!given && slot.role == Role::value)
+      fail(concat(slot.name, " should be a tensor, got None"));
     read(slot, given ? tensors[i] : absent_seed(slot.like));
   }
 }

@@ -135,8 +135,8 @@ Tensor ShapedCall::kernel_view(int like, const Tensor& tensor) const {
   if (!op_.tensors[like].batched || batch_.size() == 1) return tensor;
   // reshape() would copy too, but would lose the type of an out-of-memory error.
   const bool folds = is_foldable(geometry_of(tensor), static_cast<int>(batch_.size()));
-  return torch::stable::reshape(folds ? tensor : copy(tensor, form(like), *dtype_of(tensor), device_),
-                                kernel_shape(like));
+  return torch::stable::reshape(
+      folds ? tensor : copy(tensor, form(like), *dtype_of(tensor), device_), kernel_shape(like));
 }
 
 // ATen code makes its own results. Until it has, a meta tensor says what they should be like.

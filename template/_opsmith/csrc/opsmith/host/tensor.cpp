@@ -75,9 +75,9 @@ Buffer geometry_of(const MaybeTensor& tensor) {
 
 MaybeTensor allocate(const Shape& shape, const Order& order, DType dtype, Device device) {
   AtenTensorHandle handle = nullptr;
-  const auto status = aoti_torch_empty_strided(
-      static_cast<Index>(shape.size()), shape.data(), dense_strides(shape, order).data(),
-      abi_code(dtype), device.type, device.index, &handle);
+  const auto status = aoti_torch_empty_strided(static_cast<Index>(shape.size()), shape.data(),
+                                               dense_strides(shape, order).data(), abi_code(dtype),
+                                               device.type, device.index, &handle);
   if (status != AOTI_TORCH_SUCCESS) return std::nullopt;
   Tensor tensor(handle);
   const Index bytes = numel(shape) * size_of(dtype);
@@ -92,10 +92,10 @@ MaybeTensor allocate(const Shape& shape, const Order& order, DType dtype, Device
 // by its mangled name, which a torch with another signature would not have.
 void throw_allocation_error(const Shape& shape, DType dtype, Device device) {
   using Resize = void (*)(AtenTensorHandle, std::span<const Index>, std::optional<std::int8_t>);
-  const auto resize = reinterpret_cast<Resize>(dlsym(
-      RTLD_DEFAULT,
-      "_ZN2at4_ops7resize_4callERKNS_6TensorEN3c108ArrayRefINS5_6SymIntEEESt8optionalINS5_"
-      "12MemoryFormatEE"));
+  const auto resize = reinterpret_cast<Resize>(
+      dlsym(RTLD_DEFAULT,
+            "_ZN2at4_ops7resize_4callERKNS_6TensorEN3c108ArrayRefINS5_6SymIntEEESt8optionalINS5_"
+            "12MemoryFormatEE"));
   const MaybeTensor empty = allocate({0}, {0}, dtype, device);
   if (resize && empty) resize(empty->get(), shape, std::nullopt);
 }

@@ -205,8 +205,7 @@ void try_regular(std::optional<Sweep>& sweep, const Launch& launch,
   if (launch.dtype != D) return;
   for (int slot = 0; slot < K::kSlots; ++slot) {
     const Operand& operand = sweep->operands[slot];
-    if (operand.data && !operand.summed && operand.dtype != K::dtype_in(slot, D))
-      return;
+    if (operand.data && !operand.summed && operand.dtype != K::dtype_in(slot, D)) return;
   }
   Sweep body = *sweep;
   std::optional<Sweep> tail = cut_tail(body, V, kReadsUnaligned<K, V>);

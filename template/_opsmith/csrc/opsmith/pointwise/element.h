@@ -30,7 +30,8 @@ struct Kernel : PassSlots<Glue, P, F> {
   using Base::kGradients, Base::kReads, Base::kSecondOrder, Base::kSeeds, Base::kSlots,
       Base::kWrites;
   using typename Base::Value;
-  using Real = std::conditional_t<P == Pass::forward, Plain<F>, Dual<Value, kGradients ? kWrites : 1>>;
+  using Real =
+      std::conditional_t<P == Pass::forward, Plain<F>, Dual<Value, kGradients ? kWrites : 1>>;
   template <int T>
   using Of = typename Base::template Of<T>;
 
@@ -40,7 +41,8 @@ struct Kernel : PassSlots<Glue, P, F> {
   }
   // The type that a loop holds a slot's element in.
   template <int S>
-  using LaneOf = Stored<compute_dtype(dtype_in(S, sizeof(F) == 8 ? DType::float64 : DType::float32))>;
+  using LaneOf =
+      Stored<compute_dtype(dtype_in(S, sizeof(F) == 8 ? DType::float64 : DType::float32))>;
 
   Cell<F> cells[kSlots];
   std::uint64_t present;  // a bit for each slot that is read
@@ -97,7 +99,8 @@ struct Kernel : PassSlots<Glue, P, F> {
     } else if constexpr (!Of<T>::kDerived) {
       return Real(cells[T].real);
     } else {
-      Real x(Base::template value<T, Of<T>::kDot>(loader(), [this](int slot) { return has(slot); }));
+      Real x(
+          Base::template value<T, Of<T>::kDot>(loader(), [this](int slot) { return has(slot); }));
       if constexpr (kGradients) {
         x.tangents[Of<T>::kResult - kReads] = 1;
       } else {

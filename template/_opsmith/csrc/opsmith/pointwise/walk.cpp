@@ -241,7 +241,8 @@ Walk<I> plan_walk(const Sweep& sweep, int pack_size, Host& host, std::vector<Par
   for (Operand operand : sweep.operands) {
     if (operand.summed && splits > 1) {
       const Operand gradient = std::exchange(operand, partial_sums(operand, splits, host));
-      sums.push_back({operand.data, operand.dtype == DType::float64, splits, gradient.numel, gradient.data, gradient.dtype});
+      sums.push_back({operand.data, operand.dtype == DType::float64, splits, gradient.numel,
+                      gradient.data, gradient.dtype});
     }
     const Access access = choose_access(sweep, operand, packing, pack_size);
     const Index unit = sizeof(I) == 4 ? offset_unit(operand, access, pack_size) : 1;
