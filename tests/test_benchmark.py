@@ -22,6 +22,8 @@ def structured(built, tmp_path):
 
 
 def bench(repo, device, *options):
+    # No test looks at the times, so one round of them will do.
+    append(repo / "_opsmith/benchmarks/timing.py", "ROUNDS = FEWEST_ROUNDS = 1\n")
     command = [sys.executable, "_opsmith/benchmarks/run.py", "--device", device]
     return run(*command, "--dtypes", "float32", *options, cwd=repo, PYTHONPATH="src:_opsmith")
 

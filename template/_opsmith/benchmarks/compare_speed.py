@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from arrangements import ARRANGEMENTS
-from contest import Contest, contenders, measure_host
-from report import draw_chart, tables
 from tqdm import tqdm
 
+from arrangements import ARRANGEMENTS
+from contest import Contest, contenders, measure_host
 from harness import crashes
 from harness.calls import describe, tensors_of
 from harness.compare import check_call
 from harness.subject import load_subject
+from report import draw_chart, tables
 
 OWN = ["op", "module", "op-compiled"]
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
-from accuracy import Standard
-from arrangements import Arrangement
-from timing import median_times, peak_bytes
 from torch import Tensor
 
+from accuracy import Standard
+from arrangements import Arrangement
 from harness.calls import as_tuple, describe_call
+from timing import median_times, peak_bytes
 
 Function = Callable[..., Any]
 Job = Callable[[], Sequence[Tensor]]
