@@ -22,4 +22,5 @@ def adjust(inputs):
     inputs.points = inputs.points.sigmoid()
 
 
-BENCHMARKS = [{"N": 20000, "L": 16, "T": 4096, "F": 2}]
+# Fine enough that the points in another cell put the gradient over 0.2% off, in norm.
+BENCHMARKS = [{"N": 20000, "L": 16, "T": 4096, "F": 2, "coarsest": 47}]
