@@ -80,10 +80,11 @@ def test_a_repo_of_format_1(tmp_path):
     run("git", "checkout", "--quiet", "-B", "main", FORMAT_1, cwd=template)
     repo = shutil.copytree(ROOT / "tests/repos/format1", tmp_path / "repo")
     run("copier", "copy", "--defaults", "--data-file", repo / "answers.yml", template, repo)
-    edited = ["csrc/opsmith/pointwise/sweep.h", "cmake/cuda.cmake", "tools/own.py", "README.md"]
+    edited = ["csrc/opsmith/pointwise/sweep.h", "cmake/cuda.cmake", "tools/own.py"]
     for path in edited:
         with (repo / path).open("a") as file:
             file.write("// mine\n")
+    replace(repo / "pyproject.toml", 'dependencies = ["', 'dependencies = ["einops", "')
     own = snapshot(commit(repo), "ops/**/*") | snapshot(repo, "answers.yml")
     run("git", "rm", "-rq", ".", cwd=template)
     commit(copy_template(template))
@@ -99,6 +100,7 @@ def test_a_repo_of_format_1(tmp_path):
     for old, new in [(edited[0], f"_opsmith/{edited[0]}"), (edited[1], f"kept/{edited[1]}")]:
         assert f"Your edit to {old} is now in {new}." in output
         assert (repo / new).read_text().endswith("// mine\n")
+    assert "einops" in (repo / "pyproject.toml").read_text()
     folders = {path.name for path in repo.glob("[!.]*") if path.is_dir()}
     assert folders == {"_opsmith", "build", "kept", "ops", "src", "tests", "tools"}
     assert list((repo / "tools").iterdir()) == [repo / "tools/own.py"]

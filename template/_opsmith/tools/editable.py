@@ -88,6 +88,14 @@ def digests(names: Iterable[str]) -> dict[str, str]:
     }
 
 
+def find_tool(name: str, attribute: str) -> Path:
+    """In its Python package, whose `attribute` names the folder, or else on PATH."""
+    folder = importlib.util.find_spec(name) and getattr(importlib.import_module(name), attribute)
+    if not (path := shutil.which(name, path=folder or None)):
+        sys.exit(f"The build needs {name}. Run `make build` in {ROOT}.")
+    return Path(path)
+
+
 def keep_build_tools() -> None:
     """pip and uv delete the environment that they build in, so later builds need copies."""
     if (TOOLS / "bin/cmake").exists() and (TOOLS / "bin/ninja").exists():
@@ -96,15 +104,14 @@ def keep_build_tools() -> None:
     for folder in (TOOLS, draft):
         shutil.rmtree(folder, ignore_errors=True)
     unused = shutil.ignore_patterns("cpack", "ctest", "doc", "Help", "__pycache__")
-    if importlib.util.find_spec("cmake") and importlib.util.find_spec("ninja"):
-        shutil.copytree(importlib.import_module("cmake").CMAKE_DATA, draft, ignore=unused)
-        shutil.copy(Path(importlib.import_module("ninja").BIN_DIR, "ninja"), draft / "bin")
-    elif (cmake := shutil.which("cmake")) and (ninja := shutil.which("ninja")):
+    cmake, ninja = find_tool("cmake", "CMAKE_BIN_DIR"), find_tool("ninja", "BIN_DIR")
+    if importlib.util.find_spec("cmake"):
+        shutil.copytree(cmake.parents[1], draft, ignore=unused)
+    else:  # the system's, which stays where it is
         (draft / "bin").mkdir(parents=True)
         (draft / "bin/cmake").symlink_to(cmake)
-        (draft / "bin/ninja").symlink_to(ninja)
-    else:
-        sys.exit(f"The build needs cmake and ninja. Run `make build` in {ROOT}.")
+    keep = shutil.copy if importlib.util.find_spec("ninja") else os.symlink
+    keep(ninja, draft / "bin/ninja")
     yaml = importlib.import_module("yaml")
     shutil.copytree(yaml.__path__[0], draft / "python/yaml", ignore=unused)
     draft.rename(TOOLS)

@@ -13,6 +13,7 @@ import torch
 from torch._C import _any_requires_grad, _are_functorch_transforms_active, _has_torch_function
 from torch._C._functorch import unwrap_if_dead
 from torch.autograd import forward_ad
+from torch.jit._trace import TracerWarning
 
 from .kernel import Kernel
 from .scalars import Scalar, take_scalars
@@ -39,7 +40,7 @@ def shortcut(
             return dispatch(take_scalars(scalars, given))
         if torch._C._is_tracing():
             with warnings.catch_warnings():  # that a tensor is read as a number, only to check it
-                warnings.simplefilter("ignore", torch.jit.TracerWarning)
+                warnings.simplefilter("ignore", TracerWarning)
                 take_scalars(scalars, given)
             return trace(op, schema, scalars, given)
         arguments = take_scalars(scalars, given) if scalars else given
