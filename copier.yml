@@ -52,6 +52,14 @@ _message_after_update: |
 # So choices are offered only where there is no answer yet, validators only help at a prompt, and
 # `ops`, at the end, does the real checking.
 
+# Never stored. It comes first, since Copier's own errors for these values name no fix.
+checked:
+  type: str
+  when: false
+  default: >-
+    {% from "macros/project.jinja" import check_given %}
+    {{- check_given(_copier_conf.data) }}
+
 format:
   type: int
   ask: false
@@ -205,7 +213,7 @@ ops:
            kernel=kernel, layout=layout, tensors=tensors, sizes=sizes, requires=requires, over=over,
            sum_over=sum_over, dtypes=dtypes, autocast=autocast, aten=aten, more_ops=more_ops,
            package_name=package_name, description=description, author=author, license=license),
-      _copier_conf.data, _copier_conf.dst_path) }}
+      _copier_conf.dst_path) }}
 
 # The pages of docs/ that a repo carries.
 pages:

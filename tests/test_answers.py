@@ -62,6 +62,8 @@ def shaped(**tensors):
         ({"package_name": "json"}, "package_name: 'json' would hide a module"),
         ({"more_ops": {"f_backward": {}}}, "two things would both be called 'f_backward'"),
         ({"description": 1.1}, "description: YAML read this as 1.1"),
+        ({"description": None}, "description: this is blank"),
+        ({"format": "one"}, "format: this should be a whole number"),
         ({"author": False}, "author: YAML read this as False"),
         (shaped(x=["N", True], out="[N]"), "tensors.x: YAML read this as True"),
         ({**shaped(x="[N]", out="[N]"), "sizes": {"P": None}}, "sizes.P: this is blank"),

@@ -80,8 +80,13 @@ def read_answers(path: Path) -> Answers:
     try:
         document = reader.compose(path.read_bytes())
     except yaml.MarkedYAMLError as error:
-        advice = "Check the indentation, and put a value that has [, *, # or : in quotes."
-        reader.refuse(error.problem_mark, f"this is not YAML ({error.problem}). {advice}")
+        mark: Any = error.problem_mark
+        line = "".join(path.read_text("utf-8", "replace").splitlines()[mark.line : mark.line + 1])
+        reader.refuse(
+            mark,
+            f"this is not YAML ({error.problem}): {line[:80]!r}. Indent and separate with plain "
+            "spaces, not tabs or no-break spaces, and put a value that has [, *, # or : in quotes.",
+        )
     except yaml.YAMLError:
         sys.exit(f"{path.name} is not UTF-8 text. Save it as that.")
     answers = document and reader.value(document)

@@ -47,10 +47,11 @@ __device__ __forceinline__ unsigned thread_along(const Direction& direction) {
 template <class K>
 constexpr int kMinBlocks = K::kChunked && K::kGradients ? 2 : 4;
 
-template <class Glue, class K, class I, int Rank>
-__global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
-    walk_kernel(const __grid_constant__ typename K::Tensors tensors,
-                const __grid_constant__ typename Glue::Params params, const Grid<I, Rank> grid) {
+// One thread's work. Where `Inspects`, its adds look for long sums.
+template <class Glue, class K, bool Inspects, class I, int Rank>
+__device__ __forceinline__ void walk(const typename K::Tensors& tensors,
+                                     const typename Glue::Params& params,
+                                     const Grid<I, Rank>& grid) {
   std::uint32_t block = blockIdx.x;
   const I in_plane = take_remainder(block, grid.pixel.blocks);
   const I channel_block = take_remainder(block, grid.channel.blocks);
@@ -65,7 +66,7 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
   if constexpr (Rank > 0) at[0] = pixel;
 
   typename K::Registers registers;
-  if constexpr (K::kHasIndices) registers.inspects = tensors.overflow.is_due();
+  registers.inspects = Inspects;
   const int lanes = grid.chunk.threads;
   const Share share{static_cast<int>(chunk_block * lanes + thread_along(grid.chunk)),
                     std::max(K::kGradients ? grid.chunks : std::min(grid.chunks, lanes), 1), lanes};
@@ -106,6 +107,18 @@ __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
     if constexpr (K::template kInChunks<tensor>) registers.chunks[tensor].flush(sums);
   });
   assert_in_range(kernel.in_range);
+}
+
+template <class Glue, class K, class I, int Rank>
+__global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
+    walk_kernel(const __grid_constant__ typename K::Tensors tensors,
+                const __grid_constant__ typename Glue::Params params,
+                const __grid_constant__ Grid<I, Rank> grid) {
+  // A few warps run a second copy of the code, so that the others pay nothing for it.
+  if constexpr (K::kSamplesWarps) {
+    if (tensors.overflow.is_due()) return walk<Glue, K, true>(tensors, params, grid);
+  }
+  walk<Glue, K, false>(tensors, params, grid);
 }
 
 // Atomics on one address take turns, so a small result that very many elements add to has copies.

@@ -54,7 +54,7 @@ class Memory : public PassSlots<Glue, P, F> {
   using Of = typename Base::template Of<T>;
 
   static constexpr bool kTuned = kGpu && Variant::kKnown;
-  static constexpr bool kHasIndices = has_indices(Glue::kOp);
+  static constexpr bool kSamplesWarps = kTuned && Variant::kCrowds && has_indices(Glue::kOp);
   static constexpr bool kChunked = kTuned && Glue::kSummed != nullptr;
   static constexpr int kRank = [] {
     int rank = 1;
@@ -193,7 +193,7 @@ class Memory : public PassSlots<Glue, P, F> {
     [[maybe_unused]] const Strided<kRank>& result = slots[Of<T>::kResult];
 #if defined(__CUDA_ARCH__)
     const bool inspects =
-        kTuned ? kMayCrowd<T> && kHasIndices && registers_->inspects : tensors_.overflow.is_due();
+        kTuned ? kMayCrowd<T> && registers_->inspects : tensors_.overflow.is_due();
     return {Variant::kCrowds && result.doubles ? static_cast<F*>(result.data) : nullptr,
             inspects ? &tensors_.overflow : nullptr};
 #elif defined(__CUDACC__)
