@@ -30,11 +30,15 @@ def pick(request, ops):
     class Subclass(ops.PickFunction):
         pass
 
+    def apply_subclass(x, **scalars):
+        defaults = {"gain": 1.0, "at": 0, "pair": 1, "more": [], "verbose": False}
+        return Subclass.apply(x, *(defaults | scalars).values())
+
     return {
         "function": ops.pick,
         "module": lambda x, **scalars: ops.Pick(**scalars)(x),
         "apply": ops.PickFunction.apply,
-        "subclass": Subclass.apply,
+        "subclass": apply_subclass,
     }[request.param]
 
 
@@ -68,7 +72,7 @@ def test_a_parameter_is_refused_when_compiled(ops):
 def test_a_traced_size_stays_a_size(ops):
     def model(x, index):
         rows = x.shape[0]
-        return ops.segment(x, index, rows), ops.pick(x, rows / 2, 1, (1, rows), verbose=False)
+        return ops.segment(x, index, rows), ops.pick(x, rows, 1, (1, rows), verbose=False)
 
     file, x = io.BytesIO(), torch.ones(5)
     torch.jit.save(torch.jit.trace(model, (x[:3], x[:3].long())), file)

@@ -41,7 +41,10 @@ GATHER = {
     "op.out += op.x(n, 0).exp();": "Write exp(x)",
     "op.out += op.x(n, 0) / op.x.shape[1];": "size(dim)",
     "op.out += op.x(n, C - 1);": "as in op.N",
-    "op.out += op.y(n, 0);": "names in answers.yml",
+    "op.out += op.y(n, std::min(n, op.C - 1));": "names in answers.yml",
+    "op.out += op.m;": "Give an index for each dimension",
+    "Index k = floor(op.x(n, 0));": "Write Index(detach(",
+    "op.sum_over([&](Index c) { op.out += op.x(n, c); });": "`sum_over: C`",
     "auto f = [](auto r) { return r + 2 / r; };"
     "op.out += f(f(f(f(f(f(f(f(op.x(n, 0)))))))));": "Write share(",
 }

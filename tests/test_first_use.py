@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import new_machine
-from rendering import TOOLS, build, render, replace, run
+from rendering import TOOLS, append, build, render, replace, run
 
 pytestmark = pytest.mark.builds
 
@@ -110,6 +110,14 @@ def test_content_decides_what_is_built_and_not_dates(tiny, name, old, new):
     assert "tensor(1.)" in run(sys.executable, "-c", USE, cwd=tiny / "src")
     os.replace(older, tiny / name)
     assert "tensor(0.)" in run(sys.executable, "-c", USE, cwd=tiny / "src")
+
+
+def test_settings_for_scikit_build_apply_to_an_editable_build(template, tmp_path):
+    repo = render(template, tmp_path, TINY)
+    replace(repo / "pyproject.toml", "wheel.py-api", 'cmake.define.MINE = "set"\nwheel.py-api')
+    append(repo / "CMakeLists.txt", 'message(FATAL_ERROR "${MINE} and ${OTHER}")\n')
+    with pytest.raises(AssertionError, match="set and given"):
+        build(repo, OPSMITH_CUDA="0", CMAKE_ARGS="-DOTHER=given")
 
 
 def test_a_user_who_cannot_write_there(tiny):

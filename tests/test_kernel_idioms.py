@@ -47,6 +47,7 @@ SHARED = {
     "[&](Index c) { { Index i = 0; } ++i; }": False,
     "[&](Index c) { for (Index i = 0; i < 2; ++i) op.out += 1; ++i; }": False,
     "[&](Index c) { totals[c % 2] += 1; }": False,
+    "[&](Index c) { totals[op.group(c)] += op.w(c); }": False,
     "[&](Index c) { counter.add(c); }": False,
     "[&](Index c) { helper(c); }": False,
     "[&](Index c) { helper<2>(c); }": False,

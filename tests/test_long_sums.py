@@ -30,6 +30,21 @@ def test_a_gather_and_its_derivatives(ops, device, dtype):
     assert_accurate(torch.func.jvp(lambda x: ops.total(x, scale, shift), (x,), (x,))[1], x)
 
 
+def test_a_gradient_from_one_long_row_among_short_ones(ops, device):
+    x = torch.full((LONG // 20,), 0.1, device=device)
+    scale, ends = x.new_ones((), requires_grad=True), torch.arange(1, 101, device=device)
+    ends[50:] = len(x)
+    ops.ragged(x, ends, scale).sum().backward()
+    assert_accurate(scale.grad, x)
+
+
+def test_many_long_sums_side_by_side(ops, device):
+    x = torch.full((20_000, 600), 0.1, device=device)
+    mask = torch.ones_like(x[0], requires_grad=True)
+    ops.total(x, x.new_ones(()), x.new_zeros(()), mask).sum().backward()
+    assert_accurate(mask.grad[-1], x[:, 0])
+
+
 def test_sum_over(ops, device):
     x = torch.full((1, 2**19), 0.1, device=device)
     assert_accurate(ops.weighted(x, torch.ones_like(x[0])) * 2**19, x)

@@ -47,8 +47,8 @@ def check_glue(repo):
     ids=lambda changes: " ".join(changes),
 )
 def test_the_glue_follows_and_the_users_work_stays(template, repo, tmp_path_factory, changes):
-    (repo / "src/other/__pycache__").mkdir(parents=True)  # left by an earlier name
-    (repo / "src/other/__pycache__/a.pyc").touch()
+    (repo / "src/other/_ops/__pycache__").mkdir(parents=True)  # left by an earlier name
+    (repo / "src/other/_ops/__pycache__/a.pyc").touch()
     kernels = sorted(snapshot(repo, "ops/*/*").values())
     edit(repo, **changes)
     with pytest.raises(AssertionError, match="Run `make regen`"):
@@ -82,6 +82,16 @@ def test_a_conflict_keeps_both_sides(repo):
     with pytest.raises(AssertionError, match=r"conflicts marked in: README\.md"):
         run("make", "regen", cwd=repo)
     assert "My own words" in readme.read_text() and "New words" in readme.read_text()
+
+
+def test_an_edited_test_file_follows_a_rename(repo):
+    test = "\n\ndef test_mine():\n    assert 1 + 1 == 2\n"
+    append(repo / "tests/test_first.py", test)
+    edit(repo, op_name="second")
+    run("make", "regen", cwd=repo)
+    assert not (repo / "tests/test_first.py").exists()
+    assert "TestSecond" in (moved := (repo / "tests/test_second.py").read_text())
+    assert moved.endswith(test)
 
 
 def test_an_unclear_rename_is_refused(repo):

@@ -39,7 +39,7 @@ def build_editable(
     wheel_directory: str, config_settings: Config = None, metadata_directory: str | None = None
 ) -> str:
     """The wheel only puts src/ on the path. Behind it stands a module that explains its absence."""
-    editable.update()
+    editable.update(config=config_settings)
     package = read_record()["package"]
     advice = (
         f"{package} was installed in editable mode from {ROOT}, where it no longer is. "

@@ -34,14 +34,15 @@ ADVICE = [
     ),
     Advice("Index a tensor with round brackets: op.x(n, c).", error=r"operator ?.?\[\]|subscript"),
     Advice(
-        "An output can only be added to, and not read. Put the function in each term, or apply it "
-        "to the op's result in Python.",
-        error=r"Target<|OwnElement<",
+        "An index has no gradient. Write Index(detach(floor(x))), or use sample().",
+        error=rf"{NUMBER}.* to .?(?:[\w:]*Index|int|long int)\b",
     ),
+    Advice("Name the loop's size in answers.yml, as in `sum_over: C`.", error="member.*sum_over"),
     Advice("Write pow(x, p) for a power, and remainder(x, y) for %.", error=r"operator ?.?[\^%]"),
     Advice("Write pow(x, p) for a power.", error=r"unary .\*.|operator ?.?\*", line=r"\*\*"),
     Advice(
         "C's functions know no gradients. Drop the std:: or the f: exp(x), abs(x), max(a, b).",
+        error=rf"(?:matching function|overloaded function|convert|conversion).*{NUMBER}",
         line=rf"\b(?:(?:std|at|torch)::\w+|(?:{C_FUNCTIONS})f|fabs|fmax|fmin)\(",
     ),
     Advice(
@@ -62,10 +63,18 @@ ADVICE = [
         error="Optional<",
     ),
     Advice(
+        "This is a whole tensor. Give an index for each dimension: op.x(n, c).",
+        error="Input<",
+    ),
+    Advice(
+        "An output can only be added to, and not read. Put the function in each term, or apply it "
+        "to the op's result in Python.",
+        error=r"Target<|OwnElement<",
+    ),
+    Advice(
         "This is a number, not a tensor. Give all indices at once, or none in a pointwise op.",
         error=r"no match for call|call of an object|does not provide a call",
     ),
-    Advice("This is a whole tensor. Give an index for each dimension: op.x(n, c).", error="Input<"),
     Advice(
         "Inputs cannot be changed. Copy one to a local variable, or set an output.",
         error=r"read-only|discards qualifiers|modifiable lvalue|object type is: const",

@@ -13,12 +13,14 @@ import importlib.util
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import toolchain
 from diagnose import summarise
@@ -30,8 +32,10 @@ SITE = BUILD / "site"  # the package's library.py loads from here
 TOOLS = BUILD / "tools"
 STATE = BUILD / "state.json"
 LOG = BUILD / "log.txt"
+ARGUMENTS = "arguments"  # among the settings, those that CMake gets as they are
 
 SOURCES = ["CMakeLists.txt", "answers.yml", str(RECORD), "_opsmith/cmake/*", "ops/*/derivatives.py"]
+SOURCES += ["*.cmake", "cmake/**/*.cmake", "ops/**/*.cmake"]
 SOURCES += [
     f"{folder}/**/*.{suffix}"
     for folder in ("ops", "_opsmith/csrc")
@@ -133,9 +137,11 @@ def includes() -> dict[Path, set[str]]:
 
 
 def run_cmake(settings: toolchain.Settings) -> bool:
-    defines = {**settings, "CMAKE_BUILD_TYPE": "Release", "CMAKE_MAKE_PROGRAM": TOOLS / "bin/ninja"}
+    defines = {**settings, "CMAKE_MAKE_PROGRAM": str(TOOLS / "bin/ninja")}
+    arguments = shlex.split(defines.pop(ARGUMENTS))
+    arguments += [f"-D{name}={value}" for name, value in defines.items()]
     steps: list[list[str | Path]] = [
-        ["-S", ROOT, "-B", OBJECTS, "-G", "Ninja", *(f"-D{k}={v}" for k, v in defines.items())],
+        ["-S", ROOT, "-B", OBJECTS, "-G", "Ninja", *arguments],
         ["--build", OBJECTS],
         ["--install", OBJECTS, "--prefix", SITE],
     ]
@@ -173,7 +179,18 @@ def build(state: State, compilers: toolchain.Settings) -> None:
         print(warning)
 
 
-def update(importing: bool = False) -> None:
+def cmake_options(config: dict[str, Any]) -> toolchain.Settings:
+    """What the user has set for scikit-build-core, so that this build is the same as a wheel's."""
+    reader = importlib.import_module("scikit_build_core.settings.skbuild_read_settings")
+    cmake = reader.SettingsReader.from_file(
+        ROOT / "pyproject.toml", config, state="editable"
+    ).settings.cmake
+    arguments = [*cmake.args, *shlex.split(os.environ.get("CMAKE_ARGS", ""))]
+    defines = {name: str(value) for name, value in cmake.define.items()}
+    return {"CMAKE_BUILD_TYPE": cmake.build_type, **defines, ARGUMENTS: shlex.join(arguments)}
+
+
+def update(importing: bool = False, config: dict[str, Any] | None = None) -> None:
     if importing and State.read().is_current():
         return
     if importing and not STATE.exists():
@@ -192,9 +209,10 @@ def update(importing: bool = False) -> None:
         sys.path.append(str(TOOLS / "python"))
         importlib.import_module("check_glue").check()
         state = State.read()
-        compilers = state.compilers if importing else toolchain.find_compilers()
-        if compilers != state.compilers or not state.is_current():
-            build(state, compilers)
+        if not importing:
+            build(state, toolchain.find_compilers() | cmake_options(config or {}))
+        elif not state.is_current():
+            build(state, state.compilers)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from answers import read_answers
 from check_glue import plain
 from repo import RECORD, ROOT, read_record
 from template import Files, is_the_users, render
-from transaction import Transaction, content, merge, roll_back
+from transaction import Transaction, content, has_files, merge, roll_back
 
 ORIGIN = ".copier-answers.yml"
 Record = dict[str, Any]
@@ -46,10 +46,6 @@ def renamed_ops(old: Record, new: Record) -> Iterator[tuple[str, str]]:
         yield from ((name, target) for target in targets)
 
 
-def has_files(folder: Path) -> bool:
-    return any(path.is_file() and "__pycache__" not in path.parts for path in folder.rglob("*"))
-
-
 def plan_moves(old: Record, new: Record) -> Iterator[tuple[str, str]]:
     source, target = (f"src/{record['package']}" for record in (old, new))
     if source != target and has_files(ROOT / source):
@@ -58,11 +54,14 @@ def plan_moves(old: Record, new: Record) -> Iterator[tuple[str, str]]:
         yield source, target
     for name, renamed in renamed_ops(old, new):
         yield f"ops/{name}", f"ops/{renamed}"
+        tests = [f"tests/test_{each}.py" for each in (name, renamed)]
+        if (ROOT / tests[0]).exists() and not (ROOT / tests[1]).exists():
+            yield tests[0], tests[1]
 
 
 def follow(files: Files, moves: list[tuple[str, str]]) -> Files:
     for source, target in moves:
-        files = {re.sub(f"^{source}/", f"{target}/", path): data for path, data in files.items()}
+        files = {re.sub(rf"^{source}\b", target, path): data for path, data in files.items()}
     return files
 
 

@@ -55,16 +55,22 @@ def _put(source: Path, target: Path) -> None:
         target.unlink(missing_ok=True)
 
 
+def has_files(path: Path) -> bool:
+    """Python's caches do not count."""
+    found = (each for each in path.rglob("*") if "__pycache__" not in each.parts)
+    return path.is_file() or any(not each.is_dir() for each in found)
+
+
 def prune(folder: Path) -> None:
-    """Removes a folder, and those above it, while they hold nothing but Python's caches."""
-    while folder != ROOT and (not folder.exists() or set(os.listdir(folder)) <= {"__pycache__"}):
+    """Removes a folder, and those above it, while they have no files."""
+    while folder != ROOT and not has_files(folder):
         shutil.rmtree(folder, ignore_errors=True)
         folder = folder.parent
 
 
 @dataclass
 class Transaction:
-    # Folders to rename first. The paths in `files` are those after that.
+    # Folders and files to rename first. The paths in `files` are those after that.
     moves: list[tuple[str, str]] = field(default_factory=list)
     files: dict[str, bytes | None] = field(default_factory=dict)  # None deletes
 

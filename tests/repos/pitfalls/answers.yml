@@ -15,6 +15,11 @@ more_ops:
     signature: (Tensor x, Tensor index, SymInt rows=4)
     tensors: {x: "[N]", index: "int64[N]", out: "[rows]"}
     dtypes: [float32, float64]
+  ragged:
+    pattern: gather
+    signature: (Tensor x, Tensor ends, Tensor scale)
+    tensors: {x: "[E]", ends: "int64[N]", scale: "[]", out: "[N]"}
+    dtypes: float32
   weighted:
     pattern: gather
     signature: (Tensor x, Tensor w)

@@ -15,7 +15,8 @@ def _digest() -> str:
     digest = hashlib.sha256()
     # A compiler may run a kernel to fold a constant, so the libraries count too.
     for path in sorted({*SOURCES.rglob("*.py"), *BUILT.glob("*.py"), *BUILT.glob("*.so")}):
-        digest.update(path.read_bytes())
+        if path.is_file():  # an editor's lock may be a link to nowhere
+            digest.update(path.read_bytes())
     return digest.hexdigest()
 
 

@@ -29,8 +29,6 @@ class OpFunction(torch.autograd.Function):
         """The same as the op's function. A subclass runs its own methods instead."""
         if "op" in vars(cls):
             return cls.op.call(*cls.op.bind(args, kwargs))
-        if cls.forward is cls.op.function.forward:
-            args, kwargs = tuple(take_scalars(cls.op.scalars, cls.op.bind(args, kwargs))), {}
         return super().apply(*args, **kwargs)  # type: ignore[no-untyped-call]
 
 
@@ -74,6 +72,10 @@ class BaseOp(ABC):
             self.register_derivatives()
         self.call = shortcut(self.forward, self.scalars, bare_apply(function), autocast.has_effect)
         return self.call
+
+    def take(self, *arguments: Any) -> Sequence[Any]:
+        """With plain scalars. A subclass of the Function gets here with none checked yet."""
+        return take_scalars(self.scalars, arguments)
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[Any]:
         """Flat arguments, with the defaults of those that are left out."""

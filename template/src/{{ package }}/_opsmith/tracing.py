@@ -37,7 +37,8 @@ def trace(
             return f"[{', '.join(spell(item, cast) for item in value)}]"
         if isinstance(value, Tensor):
             tensors.append(value)
-            return f"{cast}(t{len(tensors) - 1})"
+            # float() of an integer tensor would stay an int.
+            return f"{cast}(t{len(tensors) - 1}{'.double()' if cast == 'float' else ''})"
         if value is None:
             return "None"
         return f"float('{float(value)}')" if cast == "float" else str(value)

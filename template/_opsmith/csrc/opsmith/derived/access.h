@@ -91,8 +91,8 @@ OP_FN F sum_over_lanes(F value, [[maybe_unused]] unsigned lanes) {
 // What keeps a result's long sums accurate. The compiler knows which pointers are always null.
 template <class F>
 struct LongSums {
+  F* doubles;  // the start of the result, if that holds doubles in place of floats
 #if defined(__CUDACC__)
-  F* doubles;                  // the start of the result, if that holds doubles in place of F
   const OverflowTable* table;  // if this add is to look for a long sum
 #else
   Overflow<F>* overflow;
@@ -128,6 +128,10 @@ OP_FN void add_if(bool live, F* target, F value, [[maybe_unused]] int crowd,
 #undef OPSMITH_ADD
 #elif !defined(__CUDACC__)
   if (!live) return;
+  if (sizeof(F) == 4 && long_sums.doubles) {
+    reinterpret_cast<double*>(long_sums.doubles)[target - long_sums.doubles] += value;
+    return;
+  }
   *target += value;
   if (long_sums.overflow) long_sums.overflow->inspect(target, value);
 #endif

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "opsmith/core/cpu.h"
-#include "opsmith/derived/launch.h"
+#include "opsmith/derived/long_sums.h"
 
 namespace opsmith::detail::derived {
 
@@ -82,17 +82,19 @@ inline Index count_parts(Index elements, Index summed_numel, Index element_bytes
 }
 
 // result = the sum of the parts, of which the first may be the result itself.
-template <class F>
-void merge_parts(const Buffer& result, const std::vector<F*>& parts) {
+template <class Float, class Sum>
+void merge_parts(const Buffer& result, const std::vector<void*>& memory) {
+  std::vector<Sum*> parts;
+  for (void* part : memory) parts.push_back(static_cast<Sum*>(part));
   if (parts.size() == 1 && parts[0] == result.data) return;
   parallel_ranges(result.numel(), 1 << 15, [&](Index begin, Index end) {
     for (std::size_t part = 1; part < parts.size(); ++part) {
       for (Index i = begin; i < end; ++i) parts[0][i] += parts[part][i];
     }
     if (parts[0] == result.data) return;
-    with_storage<F>(result.dtype, [&]<class S>(S) {
+    with_storage<Float>(result.dtype, [&]<class S>(S) {
       for (Index i = begin; i < end; ++i)
-        static_cast<S*>(result.data)[i] = static_cast<S>(parts[0][i]);
+        static_cast<S*>(result.data)[i] = static_cast<S>(static_cast<Float>(parts[0][i]));
     });
   });
 }
@@ -108,12 +110,15 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
 
   std::vector<typename K::Tensors> parts(count_parts(domain.count, summed_numel, sizeof(F)),
                                          tensors_of<K>(launch));
-  std::vector<std::vector<F*>> sums(summed.size());
+  std::vector<std::vector<void*>> sums(summed.size());
   for (std::size_t i = 0; i < summed.size(); ++i) {
     const Buffer& result = launch.buffers[summed[i].slot];
+    const bool doubles = sizeof(F) == 4 && must_be_long<Glue>(launch, domain.count, summed[i]);
     for (auto& part : parts) {
-      sums[i].push_back(sums[i].empty() ? zeroed_sums<F>(result, launch)
-                                        : scratch<F>(result.numel()).data);
+      sums[i].push_back(doubles           ? static_cast<void*>(scratch<double>(result.numel()).data)
+                        : sums[i].empty() ? zeroed_sums<F>(result, launch)
+                                          : scratch<F>(result.numel()).data);
+      part.slots[summed[i].slot].doubles = doubles;
       part.slots[summed[i].slot].data = sums[i].back();
     }
   }
@@ -123,15 +128,18 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
       std::vector<Overflow<F>> overflows;
       overflows.reserve(summed.size());
       for (std::size_t i = 0; i < summed.size(); ++i) {
-        parts[part].slots[summed[i].slot].overflow =
-            &overflows.emplace_back(sums[i][part], launch.buffers[summed[i].slot].numel());
+        parts[part].slots[summed[i].slot].overflow = &overflows.emplace_back(
+            static_cast<F*>(sums[i][part]), launch.buffers[summed[i].slot].numel());
       }
       run_part<Glue, K>(parts[part], params, domain, part * share,
                         std::min((part + 1) * share, domain.count), overflows);
     }
   });
-  for (std::size_t i = 0; i < summed.size(); ++i)
-    merge_parts(launch.buffers[summed[i].slot], sums[i]);
+  for (std::size_t i = 0; i < summed.size(); ++i) {
+    const auto merge =
+        parts[0].slots[summed[i].slot].doubles ? merge_parts<F, double> : merge_parts<F, F>;
+    merge(launch.buffers[summed[i].slot], sums[i]);
+  }
 }
 
 template <class Glue>

@@ -159,7 +159,7 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
     const bool crowded = is_crowded<Glue>(launch, domain, sum);
     slot.copies = K::kTuned && crowded ? count_copies(domain.count, result.numel()) : 0;
     const Index numel = std::max(slot.copies, 1u) * result.numel();
-    const bool is_long = must_be_long<Glue>(launch, domain, sum);
+    const bool is_long = must_be_long<Glue>(launch, domain.count, sum);
     slot.doubles = is_long && sizeof(F) == 4;
     slot.data = slot.doubles  ? static_cast<void*>(scratch<double>(numel).data)
                 : slot.copies ? scratch<F>(numel).data
@@ -200,7 +200,7 @@ void launch_cuda(const Launch& launch, const typename Glue::Params& params, Zero
   Needs needs{largest >= INT32_MAX / 2, false};
   for (const Summed sum : summed) {
     needs.crowds |= is_crowded<Glue>(launch, domain, sum) ||
-                    must_be_long<Glue>(launch, domain, sum) || depends_on_indices<Glue>(sum);
+                    must_be_long<Glue>(launch, domain.count, sum) || depends_on_indices<Glue>(sum);
   }
   dispatch<Glue>(launch, params, zeroing, needs, [&]<class K>(std::type_identity<K>) {
     run_cuda<Glue, K>(launch, params, domain, summed);

@@ -1,7 +1,7 @@
-// Which results of a GPU launch may hold long sums, judged from the shapes.
+// Which results may hold long sums, judged from the shapes.
 //
-// A result whose elements must get many terms is small, and is summed in doubles. Where a tensor of
-// indices decides, or the call is in doubles already, an OverflowTable finds the long sums.
+// A result whose elements must get many terms is summed in doubles. Elsewhere, and where the call
+// is in doubles already, a sample of the adds finds the long sums: see core/overflow.h.
 #pragma once
 
 #include "opsmith/derived/launch.h"
@@ -14,35 +14,36 @@ inline Index count_terms(const Launch& launch, Index elements) {
   return elements;
 }
 
-// Whether an input other than `tensor` lies along an axis.
-constexpr bool is_shared(const Declaration& op, int tensor, int axis) {
-  bool found = false;
-  for (int i = 0; i < op.inputs; ++i)
-    found |= i != tensor && dimension_of(op.tensors[i], axis) >= 0;
-  return found;
+// The terms that each element of `tensor` gets if the kernel pairs it with all of `other`. In
+// a[N, D] b[M, D] -> [N, M], that is M for a. In x[T] taps[K] -> [T], it is K for x.
+template <class Glue>
+Index count_pairings(const Launch& launch, int tensor, int other) {
+  const TensorSpec* specs = Glue::kOp.tensors;
+  const auto has = [&](int which, int axis) { return dimension_of(specs[which], axis) >= 0; };
+  const auto own = launch.host.kernel_shape(tensor), theirs = launch.host.kernel_shape(other);
+  Index looped = 1, covered = 1, spread = 1;
+  for (std::size_t dim = 0; dim < theirs.size(); ++dim) {
+    const int axis = specs[other].axes[dim];
+    if (!has(tensor, axis)) (has(Glue::kOver, axis) ? covered : looped) *= theirs[dim];
+  }
+  // A window or a sample spreads its terms over the axes that only this tensor has.
+  for (std::size_t dim = 0; dim < own.size(); ++dim) {
+    const int axis = specs[tensor].axes[dim];
+    if (!has(other, axis) && !has(Glue::kOver, axis)) spread *= own[dim];
+  }
+  return looped * std::max<Index>(covered / spread, 1);
 }
 
-// In a product such as a[N, D] b[M, D] -> [N, M], each element of a's gradient gets M terms. This
-// is that number, or 1 if the tensor has an axis that only it has, as an image under a window does.
-template <class Glue, int Rank>
-Index terms_in_product(const Domain<Rank>& domain, int tensor) {
-  const TensorSpec &spec = Glue::kOp.tensors[tensor], &over = Glue::kOp.tensors[Glue::kOver];
-  for (int dim = 0; dim < spec.kernel_rank(); ++dim) {
-    const int axis = spec.axes[dim];
-    if (dimension_of(over, axis) < 0 && !is_shared(Glue::kOp, tensor, axis)) return 1;
+template <class Glue>
+bool must_be_long(const Launch& launch, Index elements, Summed summed) {
+  const Index numel = launch.buffers[summed.slot].numel();
+  if (count_terms(launch, elements) / numel > 2 * kLongSum) return true;
+  for (int other = 0; other < Glue::kOp.inputs; ++other) {
+    if (launch.buffers[other].data &&
+        count_pairings<Glue>(launch, summed.tensor, other) > 4 * kLongSum)
+      return true;
   }
-  Index terms = 1;
-  for (int dim = 0; dim < Rank; ++dim) {
-    if (dimension_of(spec, over.axes[dim]) < 0 && is_shared(Glue::kOp, tensor, over.axes[dim]))
-      terms *= domain.sizes[dim];
-  }
-  return terms;
-}
-
-template <class Glue, int Rank>
-bool must_be_long(const Launch& launch, const Domain<Rank>& domain, Summed summed) {
-  return count_terms(launch, domain.count) / launch.buffers[summed.slot].numel() > 2 * kLongSum ||
-         terms_in_product<Glue>(domain, summed.tensor) > kLongSum * kLongSum;
+  return false;
 }
 
 template <class Glue>

@@ -17,7 +17,7 @@ struct Strided {
   int crowd;        // see add_if()
   unsigned extent;  // of its offsets, where those have 32 bits
   unsigned copies;  // of a crowded sum, among which the blocks choose: a power of two, or 0
-  bool doubles;     // on the GPU, whether a float32 sum is kept in doubles
+  bool doubles;     // whether a float32 sum is kept in doubles
   void* overflow;   // on the CPU, the Overflow of a sum
 };
 
@@ -199,7 +199,8 @@ class Memory : public PassSlots<Glue, P, F> {
 #elif defined(__CUDACC__)
     return {};
 #else
-    return {Variant::kKnown ? nullptr : static_cast<Overflow<F>*>(result.overflow)};
+    return {result.doubles ? static_cast<F*>(result.data) : nullptr,
+            Variant::kKnown ? nullptr : static_cast<Overflow<F>*>(result.overflow)};
 #endif
   }
 

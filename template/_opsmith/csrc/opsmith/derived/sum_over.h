@@ -99,7 +99,7 @@ class BodyText {
   constexpr std::string_view root(int outwards) const {
     return brackets_ - outwards <= kMost ? roots_[brackets_ - outwards] : "";
   }
-  constexpr bool adds_to_output() const { return root(0) == "op"; }
+  constexpr bool adds_to_output() const { return root(0) == "op" && last_ != "]"; }
 
   constexpr bool is_harmless_call() const {
     if (before_last_ == ".") return root(1) == "op";
