@@ -6,8 +6,8 @@ BIN := $(CURDIR)/.venv/bin
 # Two workers keep two cores busy between builds. Spinning threads would starve each other.
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist worksteal
 READY := .venv/ready
-# The older nvcc releases that the tests compile with. Without micromamba those tests skip.
-TOOLKITS := $(if $(shell command -v micromamba),.venv/cuda-12.4/bin/nvcc .venv/cuda-12.8/bin/nvcc)
+# Older nvcc releases, and a compiler cache. Without micromamba some tests skip, and all take longer.
+TOOLKITS := $(if $(shell command -v micromamba),.venv/cuda-12.4/bin/nvcc .venv/cuda-12.8/bin/nvcc .venv/ccache)
 DEMO := build/$(EXAMPLE)
 CXX_FILES = git ls-files -z --cached --others --exclude-standard '*.h' '*.cpp' '*.cu' '*.cuh' | xargs -0
 
@@ -42,6 +42,9 @@ demo: example
 	cd $(DEMO) && $(BIN)/python _opsmith/tools/editable.py
 	cd $(DEMO) && PYTHONPATH=src:_opsmith $(BIN)/python _opsmith/benchmarks/run.py \
 		--smallest --dtypes float32 --peers eager
+
+.venv/ccache: | $(READY)
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge ccache
 
 .venv/cuda-%/bin/nvcc: | $(READY)
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/cuda-$* --channel conda-forge \

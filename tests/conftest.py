@@ -28,12 +28,19 @@ def template(tmp_path_factory):
     return rendering.copy_template(tmp_path_factory.mktemp("template"))
 
 
-@pytest.fixture(scope="session")
-def built(request, template, tmp_path_factory):
-    """Gives the folder of a named repo, rendered and built once."""
-    # Workers' folders share a parent, so each repo is built by whichever needs it first.
+@pytest.fixture(scope="session", autouse=True)
+def shared(tmp_path_factory):
+    """A folder that all workers of this run see."""
     own = tmp_path_factory.getbasetemp()
-    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    os.environ["CCACHE_DIR"] = str(folder / "ccache")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def built(request, template, shared):
+    """Gives the folder of a named repo, rendered and built by whichever worker needs it first."""
+    may_run_on_a_gpu = torch.cuda.is_available() or request.config.getoption("--repos")
     root = (request.config.getoption("--repos") or shared / "repos").resolve()
 
     def get(name):
@@ -45,9 +52,10 @@ def built(request, template, tmp_path_factory):
                 installed = importlib.util.find_spec(f"{name}_ops")
                 assert not installed, f"uninstall {name}_ops, which would hide the one under test"
                 shutil.rmtree(repo, ignore_errors=True)
-                log = rendering.build(
-                    rendering.render_named(template, repo, name), CUDAFLAGS="--resource-usage"
-                )
+                # Code that cannot run here is only checked, except for the examples'.
+                is_whole = may_run_on_a_gpu or name in rendering.EXAMPLES
+                flags = "--resource-usage" if is_whole else "--fdevice-syntax-only"
+                log = rendering.build(rendering.render_named(template, repo, name), CUDAFLAGS=flags)
                 (repo / "build.log").write_text(log)
         return repo
 

@@ -19,11 +19,14 @@ MATRICES = sorted(path.parent.name for path in ROOT.glob("tests/repos/*/answers.
 # Repos whose files are computed.
 WRITTEN = {"limits": limits_repo.files, "maths": maths_table.files}
 TOOLS = Path(sys.executable).parent
+CCACHE = TOOLS.parent / "ccache/bin/ccache"
 
 
 def run(*command, cwd=None, **variables):
     """Returns the output of a command that must succeed. It is built for one architecture."""
     environment = {"TORCH_CUDA_ARCH_LIST": "9.0", **os.environ, **variables}
+    for inherited in ("ARGS", "MAKEFLAGS", "MAKELEVEL"):  # from the `make` that runs these tests
+        environment.pop(inherited, None)
     environment["PATH"] = variables.get("PATH", f"{TOOLS}{os.pathsep}{os.environ['PATH']}")
     done = subprocess.run(
         list(map(str, command)),
@@ -67,14 +70,13 @@ def render_named(template, target, name):
 
 def build(repo, **variables):
     """Builds a repo in place, and returns the log. Its package then imports from src/."""
+    if CCACHE.exists() and "CCACHE_DIR" in os.environ:  # the runtime is the same in every repo
+        launchers = {
+            f"CMAKE_{language}_COMPILER_LAUNCHER": str(CCACHE) for language in ("CXX", "CUDA")
+        }
+        variables |= launchers | {"CCACHE_BASEDIR": str(repo)}
     run(sys.executable, "_opsmith/tools/editable.py", cwd=repo, **variables)
     return (repo / "build/log.txt").read_text()
-
-
-def install(repo, **variables):
-    """Installs a repo's package into its own site/ folder, as from a wheel."""
-    options = ["--verbose", "--no-build-isolation", "--no-deps", "--upgrade", "--target", "site"]
-    return run(sys.executable, "-m", "pip", "install", *options, ".", cwd=repo, **variables)
 
 
 @functools.cache

@@ -48,7 +48,7 @@ def accepted_expressions(rng):
 
 PROGRAM = """
 #include <cstdio>
-#include "opsmith/shaped/size.h"
+#include "opsmith/host/size.h"
 using opsmith::detail::Size;
 long long number(Size size) { return size.value(); }
 long long number(bool truth) { return truth; }

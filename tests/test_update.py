@@ -106,11 +106,11 @@ def test_a_repo_of_format_1(tmp_path):
     assert list((repo / "tools").iterdir()) == [repo / "tools/own.py"]
 
 
-@pytest.mark.parametrize("change", ["-dop_name=second", "-dpackage_name=other", "-dmore_ops={}"])
-def test_an_update_that_would_drop_files_is_refused(released, tmp_path, change):
+def test_an_update_that_would_drop_files_is_refused(released, tmp_path):
     repo = start(tmp_path)
-    with pytest.raises(AssertionError, match=r"may hold your edits. .* run `make regen`"):
-        update(repo, change)
+    for change in ("-dop_name=second", "-dpackage_name=other", "-dmore_ops={}"):
+        with pytest.raises(AssertionError, match=r"may hold your edits. .* run `make regen`"):
+            update(repo, change)
     assert run("git", "status", "--porcelain", cwd=repo) == ""
 
 

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from repo import ROOT, read_record
+from repo import BUILD, ROOT, read_record
 
 # A compiler's messages follow the command that failed, which is one very long line.
 FAILURE = r"^FAILED: [^\n]*\n[^\n]*\n(.*?)^(?:\[\d+/\d+\]|ninja: )"
 # As file:line from g++ and clang, and as file(line) or "line 7 of file" from nvcc.
-PLACE = r"(?P<file>(?:/|ops/)[^:(\n]*)[:(](?P<line>\d+)|at line (?P<at>\d+) of (?P<of>.*\S)"
+PLACE = r"(?P<file>(?:/|\.\./)[^:(\n]*)[:(](?P<line>\d+)|at line (?P<at>\d+) of (?P<of>.*\S)"
 
 NUMBER = r"(?:Plain|Dual|Load|Node|Shared)<"
 C_FUNCTIONS = "exp|log|sin|cos|tanh|sqrt|pow|fabs|fmax|fmin|floor|erf"
@@ -100,7 +100,7 @@ ADVICE = [
 def users_line(report: str) -> tuple[Path, int] | None:
     """The innermost place under ops/ that the report names."""
     for found in re.finditer(PLACE, report):
-        path = ROOT / (found["file"] or found["of"])
+        path = BUILD / "objects" / (found["file"] or found["of"])
         if path.resolve().is_relative_to(ROOT / "ops") and path.is_file():
             return path.resolve(), int(found["line"] or found["at"])
     return None

@@ -18,7 +18,7 @@ from torch.jit._trace import TracerWarning
 from .kernel import Kernel
 from .scalars import Scalar, take_scalars
 from .schema import find_overload
-from .tracing import trace
+from .tracing import has_traced, trace
 
 
 def shortcut(
@@ -41,8 +41,12 @@ def shortcut(
         if torch._C._is_tracing():
             with warnings.catch_warnings():  # that a tensor is read as a number, only to check it
                 warnings.simplefilter("ignore", TracerWarning)
-                take_scalars(scalars, given)
-            return trace(op, schema, scalars, given)
+                numbers = take_scalars(scalars, given)
+            return (
+                trace(op, schema, scalars, given)
+                if has_traced(scalars, given)
+                else dispatch(numbers)
+            )
         arguments = take_scalars(scalars, given) if scalars else given
         if (
             hides_outputs

@@ -27,6 +27,12 @@ def _script(source: str) -> Any:
     return torch.jit.script(scope["call"])
 
 
+def has_traced(scalars: Sequence[Scalar], arguments: Sequence[Any]) -> bool:
+    values = (arguments[scalar.position] for scalar in scalars)
+    lists = (value if isinstance(value, list | tuple) else [value] for value in values)
+    return any(isinstance(item, Tensor) for items in lists for item in items)
+
+
 def trace(
     op: BaseDeclaration, schema: Schema, scalars: Sequence[Scalar], arguments: Sequence[Any]
 ) -> Any:

@@ -9,8 +9,8 @@
 // bytes; and the dtype that loops hold it in. Bools are held as wide as floats, to vectorise.
 // clang-format off
 #define OPSMITH_DTYPES(row)                                    \
-  row(bfloat16, bfloat16, BFloat16, BFloat16,     2, float32)  \
   row(float16,  float16,  Half,     Half,         2, float32)  \
+  row(bfloat16, bfloat16, BFloat16, BFloat16,     2, float32)  \
   row(float32,  float32,  Float,    float,        4, float32)  \
   row(float64,  float64,  Double,   double,       8, float64)  \
   row(int32,    int32,    Int,      std::int32_t, 4, int32)    \

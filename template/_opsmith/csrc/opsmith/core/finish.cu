@@ -1,6 +1,7 @@
 #include "opsmith/core/check.h"
 #include "opsmith/core/finish.h"
 #include "opsmith/core/occupancy.h"
+#include "opsmith/core/overflow.cuh"
 #include "opsmith/core/reduce.cuh"
 #include "opsmith/core/running_sum.h"
 #include "opsmith/core/storage.h"
@@ -55,7 +56,24 @@ void launch_finish(const PartialSums& sums, cudaStream_t stream) {
   finish_kernel<F, 1><<<blocks, threads, 0, stream>>>(sums);
 }
 
+template <class F>
+__global__ void restore_kernel(const OverflowTable table) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i > table.mask) return;
+  const OverflowTable::Entry entry = table.entries[i];
+  if (F* element = reinterpret_cast<F*>(entry.address))
+    *element = F(entry.high + (entry.low + *element));
+}
+
 }  // namespace
+
+void OverflowTable::restore(const Launch& launch) const {
+  const auto kernel =
+      launch.dtype == DType::float64 ? restore_kernel<double> : restore_kernel<float>;
+  const auto blocks = static_cast<unsigned>(cdiv(Index{mask} + 1, kBlockThreads));
+  kernel<<<blocks, kBlockThreads, 0, static_cast<cudaStream_t>(launch.stream)>>>(*this);
+  check_launch(launch.host);
+}
 
 void finish(const PartialSums& sums, const Launch& launch) {
   const auto stream = static_cast<cudaStream_t>(launch.stream);

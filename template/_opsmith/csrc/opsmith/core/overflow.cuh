@@ -5,7 +5,9 @@
 // with the term. A last kernel empties the table into the elements.
 #pragma once
 
-#include "opsmith/core/dtypes.h"
+#include <bit>
+
+#include "opsmith/core/launch.h"
 #include "opsmith/core/overflow.h"
 
 namespace opsmith::detail {
@@ -19,10 +21,15 @@ struct OverflowTable {
   Entry* entries = nullptr;  // null if no sum of the launch can be long
   unsigned mask = 0;
 
-  // For about `terms` adds to `numel` elements.
-  static OverflowTable create(Index terms, Index numel);
-  // `dtype` is that of the elements.
-  void restore(DType dtype) const;
+  // How many entries serve about `terms` adds to `numel` elements: 0, or a power of two.
+  static unsigned capacity_for(Index terms, Index numel) {
+    if (terms < 4 * kLongSum || numel == 0) return 0;
+    const Index wanted = std::clamp<Index>(terms / (16 * kLongSum), 1 << 10, 1 << 20);
+    return std::bit_ceil(static_cast<unsigned>(std::min(wanted, 2 * numel)));
+  }
+
+  // Adds the entries back to their elements. It is in finish.cu.
+  void restore(const Launch& launch) const;
 
   // True one time in 64, and alike in all lanes of a warp. The clock saves keeping a counter.
   __device__ __forceinline__ bool is_due() const {

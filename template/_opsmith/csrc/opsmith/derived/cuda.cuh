@@ -171,12 +171,12 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
     const bool varies = K::kChunked ? axes.summed >= 0 : axes.has_channels;
     slot.crowd = varies || grid.inner_lanes == 0 ? 31 - grid.inner_lanes : grid.inner_lanes;
   }
-  if (watched > 0)
-    tensors.overflow = OverflowTable::create(count_terms(launch, domain.count), watched);
+  const unsigned capacity = OverflowTable::capacity_for(count_terms(launch, domain.count), watched);
+  if (capacity > 0) tensors.overflow = {scratch<OverflowTable::Entry>(capacity).data, capacity - 1};
   opsmith::launch(walk_kernel<Glue, K, I, Rank>, Blocks{grid.blocks, kBlockThreads}, tensors,
                   params, grid);
 
-  tensors.overflow.restore(launch.dtype);
+  if (capacity > 0) tensors.overflow.restore(launch);
   for (const Summed sum : summed) {
     const Buffer& result = launch.buffers[sum.slot];
     const auto& slot = tensors.slots[sum.slot];

@@ -1,3 +1,3 @@
 opsmith_add_runtime(BINDINGS host/shaped.cpp
                     CPU core/zero.cpp
-                    CUDA core/zero.cpp core/finish.cu core/overflow.cu)
+                    CUDA core/zero.cpp core/finish.cu)
