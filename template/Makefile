@@ -22,7 +22,7 @@ CXX_FILES = find _opsmith/csrc ops -name '*.h' -o -name '*.cpp' -o -name '*.cu' 
 build: | $(VENV)
 	@$(PY) $(TOOLS)/migrate.py
 	@$(NEED) --unless torch "$(TORCH)"
-	@$(NEED) "scikit-build-core>=1.2" cmake ninja pyyaml numpy "pytest>=8.4"
+	@$(NEED) "scikit-build-core>=1.1" cmake ninja pyyaml numpy "pytest>=8.4"
 	@$(PY) $(TOOLS)/editable.py
 	@$(NEED) --editable
 
