@@ -95,8 +95,8 @@ struct Load : Tree<V> {
   }
 };
 
-// The sum of the adjoints that reach a value, each part of it in a Sum.
-template <class V, class Sum>
+// The sum of the adjoints that reach a value. It may be long, if they come from a loop.
+template <class V>
 class AdjointSum {
  public:
   OP_FN void add(const Slope<V>& adjoint) {
@@ -116,18 +116,18 @@ class AdjointSum {
   }
 
  private:
-  Sum value_, dot_;
+  detail::RunningSum<typename V::Raw> value_, dot_;
   bool live_ = false, dot_live_ = false;
 };
 
 // The leaf that share() hands to its body.
-template <class V, class Sum>
+template <class V>
 struct Shared : Tree<V> {
   static constexpr int kNodes = 1;
 
-  AdjointSum<V, Sum>* adjoints = nullptr;
+  AdjointSum<V>* adjoints = nullptr;
 
-  OP_FN Shared(const V& value, AdjointSum<V, Sum>* adjoints) : Tree<V>{value}, adjoints(adjoints) {}
+  OP_FN Shared(const V& value, AdjointSum<V>* adjoints) : Tree<V>{value}, adjoints(adjoints) {}
   Shared() = default;
   template <Constant T>
   OP_FN Shared(T constant) : Tree<V>{V(constant)} {}
@@ -137,12 +137,15 @@ struct Shared : Tree<V> {
   }
 };
 
-template <template <class> class Sum, class T, class Body>
-OP_FN void share_with(T value, const Body& body) {
-  if constexpr (kNodesOf<T> > 0) {
+}  // namespace internal
+
+// Calls body(u) with u equal to `value`, whose gradient is found once however often u is used.
+template <Numeric T, class Body>
+OP_FN void share(T value, const Body& body) {
+  if constexpr (internal::kNodesOf<T> > 0) {
     using V = typename T::Value;
-    AdjointSum<V, Sum<typename V::Raw>> adjoints;
-    Shared<V, Sum<typename V::Raw>> shared(value.value, &adjoints);
+    internal::AdjointSum<V> adjoints;
+    internal::Shared<V> shared(value.value, &adjoints);
     static_assert(std::is_void_v<decltype(body(shared))>,
                   "Add to the outputs inside share(). It returns nothing.");
     body(shared);
@@ -150,14 +153,6 @@ OP_FN void share_with(T value, const Body& body) {
   } else {
     body(value);
   }
-}
-
-}  // namespace internal
-
-// Calls body(u) with u equal to `value`, whose gradient is found once however often u is used.
-template <Numeric T, class Body>
-OP_FN void share(T value, const Body& body) {
-  internal::share_with<detail::RunningSum>(value, body);
 }
 
 }  // namespace opsmith::autodiff

@@ -20,6 +20,7 @@ struct OverflowTable {
 
   Entry* entries = nullptr;  // null if no sum of the launch can be long
   unsigned mask = 0;
+  unsigned chance = 0;  // of a look, out of 2^32
 
   // How many entries serve about `terms` adds to `numel` elements: 0, or a power of two.
   static unsigned capacity_for(Index terms, Index numel) {
@@ -31,11 +32,11 @@ struct OverflowTable {
   // Adds the entries back to their elements. It is in finish.cu.
   void restore(const Launch& launch) const;
 
-  // True one time in 64, and alike in all lanes of a warp. The clock saves keeping a counter.
+  // True by chance, and alike in all lanes of a warp. The clock saves keeping a counter.
   __device__ __forceinline__ bool is_due() const {
     unsigned clock;
     asm volatile("mov.u32 %0, %%clock;" : "=r"(clock));
-    return entries && clock * 2654435761u < 1u << 26;
+    return clock * 2654435761u < chance;
   }
 
   // Returns what is left to add to the element.

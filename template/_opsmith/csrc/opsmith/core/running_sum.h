@@ -9,17 +9,6 @@
 
 namespace opsmith::detail {
 
-// For a sum that is known to have only a few terms.
-template <class F>
-class ShortSum {
- public:
-  OP_FN void add(F term) { sum_ += term; }
-  OP_FN F value() const { return sum_; }
-
- private:
-  F sum_ = 0;
-};
-
 template <class F>
 class RunningSum {
  public:

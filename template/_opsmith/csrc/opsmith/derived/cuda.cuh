@@ -112,8 +112,7 @@ __device__ __forceinline__ void walk(const typename K::Tensors& tensors,
 template <class Glue, class K, class I, int Rank>
 __global__ void __launch_bounds__(kBlockThreads, kMinBlocks<K>)
     walk_kernel(const __grid_constant__ typename K::Tensors tensors,
-                const __grid_constant__ typename Glue::Params params,
-                const __grid_constant__ Grid<I, Rank> grid) {
+                const __grid_constant__ typename Glue::Params params, const Grid<I, Rank> grid) {
   // A few warps run a second copy of the code, so that the others pay nothing for it.
   if constexpr (K::kSamplesWarps) {
     if (tensors.overflow.is_due()) return walk<Glue, K, true>(tensors, params, grid);
@@ -172,7 +171,14 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
     slot.crowd = varies || grid.inner_lanes == 0 ? 31 - grid.inner_lanes : grid.inner_lanes;
   }
   const unsigned capacity = OverflowTable::capacity_for(count_terms(launch, domain.count), watched);
-  if (capacity > 0) tensors.overflow = {scratch<OverflowTable::Entry>(capacity).data, capacity - 1};
+  if (capacity > 0) {
+    // A warp looks as one. In a vector, with no channels to spread them, its lanes may all share an
+    // element, which would then go much longer between looks.
+    const auto is_vector = [&](Summed sum) { return launch.buffers[sum.slot].rank < 2; };
+    const unsigned one_in = std::any_of(summed.begin(), summed.end(), is_vector) ? 8 : 64;
+    tensors.overflow = {scratch<OverflowTable::Entry>(capacity).data, capacity - 1,
+                        UINT32_MAX / one_in};
+  }
   opsmith::launch(walk_kernel<Glue, K, I, Rank>, Blocks{grid.blocks, kBlockThreads}, tensors,
                   params, grid);
 
@@ -199,8 +205,8 @@ void launch_cuda(const Launch& launch, const typename Glue::Params& params, Zero
   }
   Needs needs{largest >= INT32_MAX / 2, false};
   for (const Summed sum : summed) {
-    needs.crowds |= is_crowded<Glue>(launch, domain, sum) ||
-                    must_be_long<Glue>(launch, domain.count, sum) || depends_on_indices<Glue>(sum);
+    needs.crowds |= is_crowded<Glue>(launch, domain, sum) || depends_on_indices<Glue>(sum) ||
+                    must_be_long<Glue>(launch, domain.count, sum);
   }
   dispatch<Glue>(launch, params, zeroing, needs, [&]<class K>(std::type_identity<K>) {
     run_cuda<Glue, K>(launch, params, domain, summed);

@@ -141,9 +141,9 @@ struct Output : Bounds<Rank> {
         const bool lost = isnan(y) | isnan(x);
         row.pixel = lost ? 0 : row.pixel;
         column.pixel = lost ? 0 : column.pixel;
-        internal::share_with<ShortSum>(term * typename K::Real(lost ? NAN : 1), [&](auto value) {
-          internal::share_with<ShortSum>(row.fraction, [&](auto down) {
-            internal::share_with<ShortSum>(column.fraction, [&](auto right) {
+        share(term * typename K::Real(lost ? NAN : 1), [&](auto value) {
+          share(row.fraction, [&](auto down) {
+            share(column.fraction, [&](auto right) {
               padded(leading..., row.pixel, column.pixel) += value * (1 - down) * (1 - right);
               padded(leading..., row.pixel, column.pixel + 1) += value * (1 - down) * right;
               padded(leading..., row.pixel + 1, column.pixel) += value * down * (1 - right);
