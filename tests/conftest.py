@@ -11,6 +11,8 @@ from filelock import FileLock
 
 import rendering
 
+CCACHE = rendering.TOOLS.parent / "ccache/bin/ccache"
+
 
 def pytest_addoption(parser):
     parser.addoption("--require-cuda", action="store_true", help="fail, not skip, without a GPU")
@@ -33,7 +35,10 @@ def shared(tmp_path_factory):
     """A folder that all workers of this run see."""
     own = tmp_path_factory.getbasetemp()
     folder = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-    os.environ["CCACHE_DIR"] = str(folder / "ccache")
+    if CCACHE.exists():  # much of what is compiled is the same in every repo
+        os.environ.update(CCACHE_DIR=str(folder / "ccache"), CCACHE_BASEDIR=str(folder))
+        for language in ("CXX", "CUDA"):
+            os.environ[f"CMAKE_{language}_COMPILER_LAUNCHER"] = str(CCACHE)
     return folder
 
 
@@ -42,6 +47,16 @@ def built(request, template, shared):
     """Gives the folder of a named repo, rendered and built by whichever worker needs it first."""
     may_run_on_a_gpu = torch.cuda.is_available() or request.config.getoption("--repos")
     root = (request.config.getoption("--repos") or shared / "repos").resolve()
+
+    def cuda_settings(name):
+        """Code that cannot run here is only checked, except for the examples'."""
+        if may_run_on_a_gpu or name in rendering.EXAMPLES:
+            return {"CUDAFLAGS": "--resource-usage"}
+        return (
+            {"OPSMITH_CUDA": "0"}
+            if name in rendering.FOR_THE_HARNESS
+            else {"CUDAFLAGS": "--fdevice-syntax-only"}
+        )
 
     def get(name):
         repo, tried = root / name, shared / f"{name}.tried"
@@ -52,10 +67,8 @@ def built(request, template, shared):
                 installed = importlib.util.find_spec(f"{name}_ops")
                 assert not installed, f"uninstall {name}_ops, which would hide the one under test"
                 shutil.rmtree(repo, ignore_errors=True)
-                # Code that cannot run here is only checked, except for the examples'.
-                is_whole = may_run_on_a_gpu or name in rendering.EXAMPLES
-                flags = "--resource-usage" if is_whole else "--fdevice-syntax-only"
-                log = rendering.build(rendering.render_named(template, repo, name), CUDAFLAGS=flags)
+                rendering.render_named(template, repo, name)
+                log = rendering.build(repo, **cuda_settings(name))
                 (repo / "build.log").write_text(log)
         return repo
 

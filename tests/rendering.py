@@ -16,10 +16,11 @@ import maths_table
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/answers.yml"))
 MATRICES = sorted(path.parent.name for path in ROOT.glob("tests/repos/*/answers.yml"))
+# These test the harness, and their kernels use nothing on CUDA that others do not.
+FOR_THE_HARNESS = ["structured", "victims"]
 # Repos whose files are computed.
 WRITTEN = {"limits": limits_repo.files, "maths": maths_table.files}
 TOOLS = Path(sys.executable).parent
-CCACHE = TOOLS.parent / "ccache/bin/ccache"
 
 
 def run(*command, cwd=None, **variables):
@@ -70,11 +71,6 @@ def render_named(template, target, name):
 
 def build(repo, **variables):
     """Builds a repo in place, and returns the log. Its package then imports from src/."""
-    if CCACHE.exists() and "CCACHE_DIR" in os.environ:  # the runtime is the same in every repo
-        launchers = {
-            f"CMAKE_{language}_COMPILER_LAUNCHER": str(CCACHE) for language in ("CXX", "CUDA")
-        }
-        variables |= launchers | {"CCACHE_BASEDIR": str(repo)}
     run(sys.executable, "_opsmith/tools/editable.py", cwd=repo, **variables)
     return (repo / "build/log.txt").read_text()
 
