@@ -123,6 +123,7 @@ def test_settings_for_scikit_build_apply_to_an_editable_build(template, tmp_path
 def test_a_user_who_cannot_write_there(tiny):
     """A folder in the lock's place refuses even root."""
     lock, kernel = tiny / "build/lock", tiny / "ops/tiny/kernel.h"
+    shutil.rmtree(tiny / "build/objects")  # an import needs only the libraries
     lock.unlink()
     lock.mkdir()
     assert "tensor(0.)" in run(sys.executable, "-c", USE, cwd=tiny / "src")

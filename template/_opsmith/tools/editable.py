@@ -122,11 +122,11 @@ def keep_build_tools() -> None:
 
 
 def includes() -> dict[Path, set[str]]:
-    """The files that each object was compiled from, without the toolchain's own headers."""
+    """The files that each object was compiled from, but for the toolchain's and CMake's own."""
     if not (OBJECTS / "build.ninja").exists():
         return {}
     system = (OBJECTS / "system_folders.txt").read_text().split(";")
-    prefixes = tuple(f"{os.path.realpath(folder)}/" for folder in system if folder)
+    prefixes = tuple(f"{os.path.realpath(folder)}/" for folder in (*system, OBJECTS) if folder)
     listing = toolchain.run(TOOLS / "bin/ninja", "-C", OBJECTS, "-t", "deps").stdout
     paths = set(re.findall(r"^    (.*)", listing, re.MULTILINE))
     own = {p for p in paths if not os.path.realpath(OBJECTS / p).startswith(prefixes)}

@@ -22,6 +22,8 @@ FLAGS = {"CXXFLAGS": "CXX_FLAGS", "CUDAFLAGS": "CUDA_FLAGS", "LDFLAGS": "MODULE_
 
 
 def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
+    if not shutil.which(command[0]):  # an import may be on another machine than the last build
+        sys.exit(f"The build needs {command[0]}, which is not here. Run `make build`.")
     return subprocess.run(
         command, text=True, errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
