@@ -172,8 +172,9 @@ class IntegrationChecks:
             pytest.skip("no size can vary alone")
 
         def counting(graph, inputs):
-            graphs.append(graph)
-            return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+            # Counted once it has compiled: torch abandons its first trace of a float64 CPU scalar.
+            graphs.append(torch._dynamo.lookup_backend("aot_eager")(graph, inputs))
+            return graphs[-1]
 
         torch.compiler.reset()
         compiled = torch.compile(subject.function, fullgraph=True, backend=counting)
