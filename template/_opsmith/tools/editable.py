@@ -126,7 +126,7 @@ def includes() -> dict[Path, set[str]]:
     if not (OBJECTS / "build.ninja").exists():
         return {}
     system = (OBJECTS / "system_folders.txt").read_text().split(";")
-    prefixes = tuple(f"{os.path.realpath(folder)}/" for folder in (*system, OBJECTS) if folder)
+    prefixes = tuple(f"{os.path.realpath(folder)}/" for folder in [*system, str(OBJECTS)] if folder)
     listing = toolchain.run(TOOLS / "bin/ninja", "-C", OBJECTS, "-t", "deps").stdout
     paths = set(re.findall(r"^    (.*)", listing, re.MULTILINE))
     own = {p for p in paths if not os.path.realpath(OBJECTS / p).startswith(prefixes)}
