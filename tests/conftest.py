@@ -10,6 +10,7 @@ import torch
 from filelock import FileLock
 
 import rendering
+from built_copy import copy_built
 
 CCACHE = rendering.TOOLS.parent / "ccache/bin/ccache"
 
@@ -104,3 +105,8 @@ def cuda(request):
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
     return request.getfixturevalue("cuda") if request.param == "cuda" else "cpu"
+
+
+@pytest.fixture
+def structured(built, tmp_path):
+    return copy_built(built("structured"), tmp_path)

@@ -16,11 +16,6 @@ def repo(built, tmp_path):
     return copy_built(built("snake"), tmp_path)
 
 
-@pytest.fixture
-def structured(built, tmp_path):
-    return copy_built(built("structured"), tmp_path)
-
-
 def bench(repo, device, *options):
     # No test looks at the times, so one round of them will do.
     append(repo / "_opsmith/benchmarks/timing.py", "ROUNDS = FEWEST_ROUNDS = 1\n")

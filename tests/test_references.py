@@ -14,11 +14,6 @@ def victims(built, tmp_path):
     return copy_built(built("victims"), tmp_path)
 
 
-@pytest.fixture
-def structured(built, tmp_path):
-    return copy_built(built("structured"), tmp_path)
-
-
 def suite(repo, op, chosen="cpu"):
     options = ["-qx", "-m", "not tracing", "-k", chosen, f"tests/test_{op}.py"]
     return run(sys.executable, "-m", "pytest", *options, cwd=repo, PYTHONPATH="src")
