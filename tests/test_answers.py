@@ -1,6 +1,7 @@
 """Bad answers stop Copier before it writes anything. Odd but clear ones are understood."""
 
 import functools
+import json
 import re
 import tomllib
 
@@ -14,6 +15,11 @@ X = "(Tensor x)"
 
 def shaped(**tensors):
     return {"pattern": "custom", "signature": X, "tensors": tensors}
+
+
+def specialized(answer):
+    signature = "(Tensor x, int[2] stride, bool flip, float eps, int? limit)"
+    return {"pattern": "gather", "signature": signature, "specialize": answer}
 
 
 @pytest.mark.parametrize(
@@ -57,6 +63,18 @@ def shaped(**tensors):
         ({**shaped(x="[N]", out="bool[N]"), "pattern": "gather"}, "outputs of a gather are sums"),
         ({"pattern": "gather", "sum_over": "K"}, "sum_over: 'K' is not a size. Use one of N, C"),
         ({"pattern": "scatter", "sum_over": "C"}, "sum_over: a scatter op has none"),
+        ({"specialize": {"C": 3}}, "specialize: a pointwise op has none"),
+        (specialized("K"), "specialize: write a mapping, such as {K: [2, 3]}"),
+        (specialized({"eps": 1}), "'eps' is not a size, or a required int, int[N] or bool"),
+        (specialized({"limit": 1}), "Use some of N, C, H, W, stride, stride[0], stride[1], flip."),
+        (specialized({"C": -1}), "specialize.C: '-1' is not a size"),
+        (specialized({"C": True}), "specialize.C: 'true' is not a size"),
+        (specialized({"C": []}), "specialize.C: this has no values"),
+        (specialized({"flip": 2}), "specialize.flip: '2' is not a bool"),
+        (specialized({"stride": [[1, 2, 3]]}), "[1, 2, 3] should have 2 numbers"),
+        (specialized({"stride": 1, "stride[1]": 2}), "stride[1] is given twice"),
+        (specialized({size: list(range(16)) for size in "NCHW"}), "at most 16 variants"),
+        (specialized([{"C": size} for size in range(17)]), "at most 16 variants"),
         ({"pattern": "scatter", "over": "out"}, "over: 'out' is not a choice"),
         ({"dtypes": ["int8"]}, "dtypes: 'int8' is not a choice"),
         ({"package_name": "json"}, "package_name: 'json' would hide a module"),
@@ -115,6 +133,19 @@ def test_loose_spellings_render_the_same_glue(template, tmp_path):
     assert glue(render(template, tmp_path / "a", clean)) == glue(
         render(template, tmp_path / "b", loose)
     )
+
+
+def test_specialize_lists_variants_and_changes_no_glue(template, tmp_path):
+    answer = [{"C": [2, "3", 2], "flip": True}, {"flip": "yes", "C": 3}, {"stride": [2, ["-1", 1]]}]
+    plain = glue(render(template, tmp_path / "a", {"op_name": "f", **specialized({})}))
+    hinted = glue(render(template, tmp_path / "b", {"op_name": "f", **specialized(answer)}))
+    (changed,) = [text for path, text in hinted.items() if text != plain[path]]
+    assert json.loads(changed)["variants"] == [
+        {"C": 2, "flip": 1},
+        {"C": 3, "flip": 1},
+        {"stride[0]": 2, "stride[1]": 2},
+        {"stride[0]": -1, "stride[1]": 1},
+    ]
 
 
 def test_stored_answers_render_the_same_glue(template, tmp_path):

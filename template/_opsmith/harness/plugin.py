@@ -10,6 +10,7 @@ import torch
 from . import crashes
 from .diagnose import Mismatch
 from .subject import load_subject
+from .variants import name_of, variants_of
 
 pytest.register_assert_rewrite("harness.huge", "harness.integration", "harness.kernels")
 
@@ -50,6 +51,9 @@ def pytest_generate_tests(metafunc):
     if "dtype" in metafunc.fixturenames and metafunc.cls is not None:
         dtypes = load_subject(metafunc.cls.package, metafunc.cls.name).op.dtypes
         metafunc.parametrize("dtype", dtypes, ids=lambda dtype: str(dtype).removeprefix("torch."))
+    if "variant" in metafunc.fixturenames and hasattr(metafunc.cls, "test_variant"):
+        subject = load_subject(metafunc.cls.package, metafunc.cls.name)
+        metafunc.parametrize("variant", [{}, *variants_of(subject)], ids=name_of)
 
 
 @pytest.hookimpl(wrapper=True)

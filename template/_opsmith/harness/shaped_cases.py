@@ -38,10 +38,15 @@ def filled(subject, case):
     return case | {"batch": (batch,) if isinstance(batch, int) else tuple(batch)}
 
 
-def _dims(subject, case):
-    """Each tensor's shape without its batch. Raises unless the declaration allows the case."""
+def sizes_of(subject, case):
+    """Raises unless the declaration allows the case."""
     runtime = importlib.import_module(f"{subject.op.namespace}._opsmith.shaped")
-    sizes = runtime.Sizes(subject.op, {**case, **subject.scalars_of(case)})
+    return runtime.Sizes(subject.op, {**case, **subject.scalars_of(case)})
+
+
+def _dims(subject, case):
+    """Each tensor's shape without its batch."""
+    sizes = sizes_of(subject, case)
     return {spec.name: sizes.dims(spec) for spec in (*subject.op.inputs, *subject.op.outputs)}
 
 
@@ -80,7 +85,7 @@ def _is_modest(subject, case):
     return max(counts) <= MAX_NUMEL and (may_be_empty or min(counts) > 0)
 
 
-def _is_usable(subject, case):
+def is_usable(subject, case):
     if not (is_valid(subject, case) and _is_modest(subject, case) and subject.allows(case)):
         return False
     return not subject.builds_cases or _is_modest(subject, subject.complete(case))
@@ -92,7 +97,7 @@ def _usual_scalars(subject):
     return {name: value for name, value in first.items() if name in subject.scalars}
 
 
-def _draw(subject, rng, fixed, choices=SMALL_SIZES, varied=False, tries=300):
+def draw_case(subject, rng, fixed, choices=SMALL_SIZES, varied=False, tries=300):
     """Sizes differ from each other where they can, so that a swap shows."""
     names = subject.size_names
     for attempt in range(tries):
@@ -108,7 +113,7 @@ def _draw(subject, rng, fixed, choices=SMALL_SIZES, varied=False, tries=300):
         if attempt > tries * 2 / 3 and subject.builds_cases and names:
             # A size that build_case() will set may have to keep up with the fixed one until then.
             case[rng.choice(names)] = max(fixed.get(name, 1) for name in names)
-        if _is_usable(subject, {**case, **fixed}):
+        if is_usable(subject, {**case, **fixed}):
             return {**case, **fixed}
     return None
 
@@ -116,7 +121,7 @@ def _draw(subject, rng, fixed, choices=SMALL_SIZES, varied=False, tries=300):
 def _draw_affordable(subject, rng, fixed, choices=SMALL_SIZES, varied=False):
     """The sizes that are not fixed shrink until the reference can afford them."""
     for smaller in (choices, range(max(1, choices.start // 2), choices.stop // 2 + 1), range(1, 3)):
-        case = _draw(subject, rng, fixed, smaller, varied)
+        case = draw_case(subject, rng, fixed, smaller, varied)
         if case is None or subject.affords(case):
             return case
     return None
@@ -126,7 +131,7 @@ def _draw_affordable(subject, rng, fixed, choices=SMALL_SIZES, varied=False):
 def _small_case(subject):
     rng = random.Random(0)
     for choices in (SMALL_SIZES, range(1, 33), [1, 2, 3, 4, 8, 16, 32, 64, 128, 256]):
-        if case := _draw(subject, rng, {"batch": (2,)}, choices, tries=2000):
+        if case := draw_case(subject, rng, {"batch": (2,)}, choices, tries=2000):
             return case
     return None
 
@@ -147,7 +152,7 @@ def first_case(subject):
     for choices in (range(2, 6), range(2, 4)):
         if cost(subject, case) <= FIRST_SHARE:
             break
-        case = _draw(subject, rng, {"batch": (2,)}, choices) or case
+        case = draw_case(subject, rng, {"batch": (2,)}, choices) or case
     return case
 
 
@@ -162,7 +167,7 @@ def more_cases(subject):
         cases += [draw({name: size}, range(2, 6)) for size in (1, 31, 33, 300)]
 
         def long_case(size, name=name):
-            return _draw(subject, random.Random(2), {name: size}, range(1, 3), tries=30)
+            return draw_case(subject, random.Random(2), {name: size}, range(1, 3), tries=30)
 
         cases.append(longest(subject, long_case))
     cases.append(draw({}, range(9, 20)))

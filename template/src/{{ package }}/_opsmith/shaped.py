@@ -28,14 +28,14 @@ class Sizes:
         self._op = op
         self._values = dict(known)
         for name, text in op.steps:
-            value = self._evaluate(text)
+            value = self.evaluate(text)
             if name is None:
                 self.check(value, f"requires {text}")
             else:
                 self.check(value >= 0, f"{name} = {text} should not be negative, got", value)
                 self._values[name] = value
 
-    def _evaluate(self, text: str) -> Any:
+    def evaluate(self, text: str) -> Any:
         """The text has passed Opsmith's grammar: names, whole numbers and arithmetic."""
         functions = {name: f for name, f in FUNCTIONS.items() if f"{name}(" in text}
         try:
@@ -48,7 +48,7 @@ class Sizes:
 
     def dims(self, spec: TensorSpec) -> list[int]:
         """A tensor's shape, without the batch dimensions."""
-        sizes = [self._evaluate(text) for text in spec.dims]
+        sizes = [self.evaluate(text) for text in spec.dims]
         for text, size in zip(spec.dims, sizes, strict=True):
             self.check(size >= 0, f"{spec.name}: {text} should not be negative, got", size)
         return sizes
