@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from rendering import ROOT, run
+from rendering import run
 
 NAN = float("nan")
 
@@ -28,42 +28,6 @@ def test_a_copy_of_op_sets_the_same_outputs(ops, device):
 def test_a_local_sum_inside_sum_over(ops, device, repeats):
     x = torch.tensor([1.0, 2.0, 3.0], device=device).repeat(repeats)
     assert_close(ops.weighted(x[None], x.clamp(min=2) - 1).item(), 2.25)
-
-
-SHARED = {
-    "[&](Index c) { op.out += op.a(n, c) * op.b.padded(n, c + 1); }": True,
-    "[=](Index c) { const auto d = op.a(c) - m; if (d >= 0) op.out(c) -= square(d); }": True,
-    "[&](Index c) { for (Index k = 0; k < op.K; ++k) { op.out += op.a(c, k); } }": True,
-    "[&](Index c) { share(op.a(c), [&](auto u) { op.out += u * u; }); }": True,
-    "[&](Index c) { Index i = c; i *= 2; op.out += op.a(i); }": True,
-    "[&](Index c) { total += op.w(c); }": False,
-    "[&](Index c) { op.out += op.a(seen++); }": False,
-    "[&](Index c) { op.out += (total += op.w(c)); }": False,
-    "[&](Index c) { op.out += 1; (total) += 1; }": False,
-    "[&](Index c) { if (op.w(c) > best) best = op.w(c); }": False,
-    "[&](Index c) { auto& own = total; own += 1; }": False,
-    "[&](Index c) { auto own = &total; *own += 1; }": False,
-    "[&](Index c) { auto own = totals; ++own[0]; }": False,
-    "[&](Index c) { { Index i = 0; } ++i; }": False,
-    "[&](Index c) { for (Index i = 0; i < 2; ++i) op.out += 1; ++i; }": False,
-    "[&](Index c) { totals[c % 2] += 1; }": False,
-    "[&](Index c) { totals[op.group(c)] += op.w(c); }": False,
-    "[&](Index c) { counter.add(c); }": False,
-    "[&](Index c) { helper(c); }": False,
-    "[&](Index c) { helper<2>(c); }": False,
-    "body": False,
-}
-
-
-def test_which_bodies_gpu_threads_share(tmp_path):
-    checks = [
-        f'static_assert(BodyText("{body}").can_be_shared() == {int(shared)}, "{body}");'
-        for body, shared in SHARED.items()
-    ]
-    head = ['#include "opsmith/derived/sum_over.h"', "using opsmith::detail::derived::BodyText;"]
-    (tmp_path / "main.cpp").write_text("\n".join(head + checks))
-    runtime = ROOT / "template/_opsmith/csrc"
-    assert not run("g++", "-std=c++20", "-fsyntax-only", "-I", runtime, tmp_path / "main.cpp")
 
 
 @pytest.mark.parametrize("scalars", [{"at": 2}, {"at": -1}, {"at": 1, "more": [5]}], ids=str)

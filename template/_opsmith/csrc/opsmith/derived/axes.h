@@ -34,8 +34,7 @@ constexpr bool has_indices(const Declaration& op) {
 template <class Glue>
 constexpr Axes axes_of(int tensor) {
   const TensorSpec &spec = Glue::kOp.tensors[tensor], &over = Glue::kOp.tensors[Glue::kOver];
-  Axes axes{over.kernel_rank() < 2 || dimension_of(spec, over.axes[1]) >= 0, true, false,
-            dimension_of(spec, Glue::kSummedAxis)};
+  Axes axes{over.kernel_rank() < 2 || dimension_of(spec, over.axes[1]) >= 0, true, false, -1};
   for (int dim = 0; dim < over.kernel_rank(); ++dim)
     axes.has_all &= dimension_of(spec, over.axes[dim]) >= 0;
   for (int dim = 0; dim < spec.kernel_rank(); ++dim)

@@ -142,10 +142,10 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params) {
   }
 }
 
-template <class Glue>
-void launch_cpu(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing) {
-  dispatch<Glue>(launch, params, zeroing, {},
-                 [&]<class K>(std::type_identity<K>) { run_cpu<Glue, K>(launch, params); });
+template <class Glue, bool kPerDType>
+void launch_cpu(const Launch& launch, const typename Glue::Params& params) {
+  dispatch<Glue, kPerDType>(
+      launch, {}, [&]<class K>(std::type_identity<K>) { run_cpu<Glue, K>(launch, params); });
 }
 
 }  // namespace opsmith::detail::derived

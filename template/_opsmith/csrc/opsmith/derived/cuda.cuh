@@ -145,8 +145,7 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
   if (domain.count == 0) return zero_results(launch);
   if (!summed.empty()) nondeterministic();
 
-  Index chunks = 0;
-  if constexpr (K::kChunked) chunks = params.*Glue::kSummed / kTurns;
+  const Index chunks = 0;
   const auto grid = plan_grid<K, I>(domain, chunks, !summed.empty());
   auto tensors = tensors_of<K>(launch);
   for (int slot = 0; slot < K::kSlots; ++slot)
@@ -193,8 +192,8 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params, const D
   }
 }
 
-template <class Glue>
-void launch_cuda(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing) {
+template <class Glue, bool kPerDType>
+void launch_cuda(const Launch& launch, const typename Glue::Params& params) {
   const Domain<Glue::kOverRank> domain(launch, Glue::kOver);
   const std::vector<Summed> summed = summed_results<Glue>(launch);
   Index largest = domain.count;
@@ -208,7 +207,7 @@ void launch_cuda(const Launch& launch, const typename Glue::Params& params, Zero
     needs.crowds |= is_crowded<Glue>(launch, domain, sum) || depends_on_indices<Glue>(sum) ||
                     must_be_long<Glue>(launch, domain.count, sum);
   }
-  dispatch<Glue>(launch, params, zeroing, needs, [&]<class K>(std::type_identity<K>) {
+  dispatch<Glue, kPerDType>(launch, needs, [&]<class K>(std::type_identity<K>) {
     run_cuda<Glue, K>(launch, params, domain, summed);
   });
 }

@@ -73,34 +73,29 @@ struct Needs {
   bool crowds;
 };
 
-// Calls run(std::type_identity<Kernel>) for the best kernel, unless a fast path takes the call.
-template <class Glue, class Run>
-void dispatch(const Launch& launch, const typename Glue::Params& params, Zeroing zeroing,
-              Needs needs, const Run& run) {
-  as_current(launch, [&] {
-    if (run_fast_path<Glue>(launch, params, zeroing)) return;
-    with_pass<Glue>(launch, [&]<class Known, class F>(Known, F) {
-      constexpr bool tuned = PassSlots<Glue, Known::value, F>::kCommon;
-      constexpr bool may_crowd =
-          kGpu && (Known::value == Pass::backward || !gathers_all(Glue::kOp));
-      bool done = false;
-      for_each_dtype<Glue>([&](auto row) {
-        using Row = decltype(row);
-        if constexpr (tuned && Row::kHeldAs == DType::float32) {
-          if (launch.dtype != Row::value || needs.wide) return;
-          done = true;
-          if constexpr (may_crowd) {
-            if (needs.crowds)
-              return run(
-                  std::type_identity<Kernel<Glue, Known::value, F, Tuned<Row::value, true>>>{});
-          }
-          run(std::type_identity<Kernel<Glue, Known::value, F, Tuned<Row::value, false>>>{});
+// Calls run(std::type_identity<Kernel>) for the best kernel.
+template <class Glue, bool kPerDType, class Run>
+void dispatch(const Launch& launch, Needs needs, const Run& run) {
+  with_pass<Glue>(launch, [&]<class Known, class F>(Known, F) {
+    constexpr bool tuned = kPerDType && PassSlots<Glue, Known::value, F>::kCommon;
+    constexpr bool may_crowd = kGpu && (Known::value == Pass::backward || !gathers_all(Glue::kOp));
+    bool done = false;
+    for_each_dtype<Glue>([&](auto row) {
+      using Row = decltype(row);
+      if constexpr (tuned && Row::kHeldAs == DType::float32) {
+        if (launch.dtype != Row::value || needs.wide) return;
+        done = true;
+        if constexpr (may_crowd) {
+          if (needs.crowds)
+            return run(
+                std::type_identity<Kernel<Glue, Known::value, F, Tuned<Row::value, true>>>{});
         }
-      });
-      if constexpr (kGpu || !tuned) {
-        if (!done) run(std::type_identity<Kernel<Glue, Known::value, F, General>>{});
+        run(std::type_identity<Kernel<Glue, Known::value, F, Tuned<Row::value, false>>>{});
       }
     });
+    if constexpr (kGpu || !tuned) {
+      if (!done) run(std::type_identity<Kernel<Glue, Known::value, F, General>>{});
+    }
   });
 }
 

@@ -55,7 +55,7 @@ class Memory : public PassSlots<Glue, P, F> {
 
   static constexpr bool kTuned = kGpu && Variant::kKnown;
   static constexpr bool kSamplesWarps = kTuned && Variant::kCrowds && has_indices(Glue::kOp);
-  static constexpr bool kChunked = kTuned && Glue::kSummed != nullptr;
+  static constexpr bool kChunked = false;
   static constexpr int kRank = [] {
     int rank = 1;
     for (int i = 0; i < Glue::kOp.inputs + Glue::kOp.outputs; ++i)

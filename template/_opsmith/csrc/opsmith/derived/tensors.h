@@ -3,7 +3,6 @@
 
 #include "opsmith/core/bounds.h"
 #include "opsmith/derived/kernel.h"
-#include "opsmith/derived/sum_over.h"
 
 namespace opsmith::detail::derived {
 

@@ -4,7 +4,7 @@
 
 namespace OP_NAMESPACE {
 
-// The first two loops change local variables, so GPU threads must not share them as they do the last.
+// sum_over() is a plain loop, so its body may change local variables.
 OP_FN void forward(auto& op, Index n) {
   auto total = op.real(0);
   op.sum_over([&](Index c) { total += op.w(c); });
