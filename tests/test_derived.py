@@ -1,5 +1,6 @@
 """Gathers and scatters: indexing, sums, fast paths, and mistakes in a kernel."""
 
+import math
 import sys
 from itertools import product
 
@@ -71,15 +72,105 @@ def test_a_third_derivative_raises(ops):
         torch.func.jacrev(torch.func.hessian(ops.newton))(torch.ones(2, dtype=torch.double))
 
 
-def test_sums_on_the_gpu_say_that_they_are_not_deterministic(package, cuda):
-    x = torch.ones(1, 2, 3, 3, device=cuda)
+each_dtype = pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+
+
+@pytest.fixture
+def deterministic():
     torch.use_deterministic_algorithms(True)
-    try:
-        assert package("flow_warp").flow_warp(x, x).shape == x.shape
-        with pytest.raises(RuntimeError, match="softsplat does not have a deterministic"):
-            package("softsplat").softsplat(x, x)
-    finally:
-        torch.use_deterministic_algorithms(False)
+    yield
+    torch.use_deterministic_algorithms(False)
+
+
+@each_dtype
+@pytest.mark.parametrize("warn_only", [False, True])
+@pytest.mark.filterwarnings("error:.*deterministic")
+def test_every_pass_gives_the_same_bits(package, device, deterministic, dtype, warn_only):
+    torch.use_deterministic_algorithms(True, warn_only=warn_only)
+    splat = package("softsplat").softsplat
+    torch.manual_seed(0)
+    image = torch.randn(2, 5, 60, 70, dtype=dtype, device=device)
+    primals = (image, 4 * torch.randn_like(image[:, :2]))
+    tangents = tuple(torch.randn_like(x) for x in primals)
+    gradients = torch.func.grad(lambda *x: splat(*x).square().sum(), argnums=(0, 1))
+
+    def every_pass():
+        def tangent(*x):
+            return torch.func.jvp(splat, x, tangents)[1]
+
+        first, second = torch.func.jvp(gradients, primals, tangents)
+        return [splat(*primals), *first, *second, *torch.func.jvp(tangent, primals, tangents)]
+
+    found = every_pass()
+    for _ in range(3):
+        assert_close(every_pass(), found, rtol=0, atol=0)
+    torch.use_deterministic_algorithms(False)
+    for actual, expected in zip(found, every_pass(), strict=True):
+        tolerance = 100 * torch.finfo(dtype).eps * expected.abs().max().item()
+        assert_close(actual, expected, rtol=0, atol=tolerance)
+
+
+@each_dtype
+@pytest.mark.parametrize(("terms", "rows"), [(3000, 1000), (10**6, 3), (10**6, 10**5)], ids=str)
+def test_deterministic_sums_keep_each_elements_digits(
+    package, device, deterministic, dtype, terms, rows
+):
+    """Rows differ in scale by nearly the dtype's whole range, and one gets half of the terms."""
+    torch.manual_seed(0)
+    index = torch.randint(rows, (terms,))
+    index[::2] = 0
+    reach = 90 if dtype == torch.float32 else 900
+    scales = torch.tensor([2.0**n for n in range(-reach, reach)], dtype=dtype)
+    scales = scales[torch.randint(len(scales), (rows,))]
+    # Whole numbers, whose sum is exact in int64.
+    whole = torch.randint(-(2**22), 2**23, (terms,))
+    exact, size = (
+        index.new_zeros(rows).index_add(0, index, x).double() * scales for x in (whole, whole.abs())
+    )
+    x, index = (whole * scales[index]).to(device), index.to(device)
+    segment = package("pitfalls").segment
+    found = segment(x, index, rows)
+    assert ((found.cpu() - exact).abs() <= 16 * torch.finfo(dtype).eps * size).all()
+    assert torch.equal(segment(x, index, rows), found)
+    if device == "cuda":  # where not even the order of the terms matters
+        assert torch.equal(segment(x.flip(0), index.flip(0), rows), found)
+
+
+@each_dtype
+def test_one_large_term_keeps_many_small_ones(package, cuda, deterministic, dtype):
+    x = torch.full((10**6,), 1e-10, dtype=dtype, device=cuda)
+    x[12345] = 1
+    found = package("pitfalls").segment(x, torch.zeros_like(x).long(), 10**6)
+    assert found[0].item() == pytest.approx(math.fsum(x.tolist()), rel=2 * torch.finfo(dtype).eps)
+    assert not found[1:].any()
+
+
+@each_dtype
+@pytest.mark.parametrize("repeats", [1, 10**5])
+def test_deterministic_sums_of_extreme_terms(package, device, deterministic, dtype, repeats):
+    limits = torch.finfo(dtype)
+    least = limits.tiny * limits.eps
+    rows = [
+        ([1, INF], INF),
+        ([-INF, limits.max], -INF),
+        ([INF, -INF], NAN),
+        ([NAN, 1], NAN),
+        ([INF, NAN], NAN),
+        ([limits.max, limits.max], INF),
+        ([0, 0], 0),
+        ([least, 2 * least], 3 * repeats * least),
+        ([-3, 1], -2 * repeats),
+    ]
+    terms, sums = (torch.tensor(x, dtype=dtype, device=device) for x in zip(*rows, strict=True))
+    index = torch.arange(len(rows), device=device).repeat_interleave(2).repeat(repeats)
+    found = package("pitfalls").segment(terms.flatten().repeat(repeats), index, len(rows))
+    assert_close(found, sums, rtol=0, atol=0, equal_nan=True)
+
+
+def test_a_deterministic_half_precision_gradient(ops, device, deterministic):
+    x = torch.ones(1, dtype=torch.bfloat16, device=device, requires_grad=True)
+    ops.take(x, torch.zeros(1024, 512, dtype=torch.long, device=device)).sum().backward()
+    assert x.grad == 1024 * 512
 
 
 def test_a_fast_path_takes_the_calls_that_it_chooses(ops, device, monkeypatch):
@@ -115,9 +206,7 @@ LARGE = {
 
 @pytest.mark.parametrize("case", LARGE)
 @pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last], ids=str)
-def test_enough_elements_for_gpu_threads_to_hold_sums(
-    package, cuda, monkeypatch, case, memory_format
-):
+def test_large_calls_agree_with_float64(package, cuda, monkeypatch, case, memory_format):
     """float64 takes the plain kernel, which the generated tests compare with the reference."""
     monkeypatch.setenv("OPSMITH_FAST_PATHS", "0")
     name, (shapes, scalars) = case.split()[0], LARGE[case]

@@ -15,7 +15,6 @@ CSRC = ROOT / "template/_opsmith/csrc"
 TORCH_HEADERS = Path(torch.__file__).parent / "include"
 SOURCES = {
     "walk": ["pointwise/walk.cpp", "pointwise/sweep.cpp", "host/layout.cpp"],
-    "grid": [],
 }
 
 

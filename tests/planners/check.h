@@ -1,4 +1,4 @@
-// What the checks of both planners share.
+// What the checks of launch planners share.
 #pragma once
 
 #include <cstdio>
@@ -34,16 +34,14 @@ I take(I& number, const Divider<I>& divider) {
   return remainder;
 }
 
-// Planners ask their host only for shapes and memory, and never touch that memory.
+// Planners ask their host only for memory, and never touch that memory.
 struct FakeHost final : Host {
-  std::vector<Index> shape;
-  bool channels_last = false;
-
   void* scratch(Index) override { return reinterpret_cast<void*>(Index{1} << 50); }
   void fail(const std::string&) const override { std::abort(); }
+  bool is_deterministic() const override { return false; }
   void nondeterministic() const override {}
-  std::vector<Index> kernel_shape(int) const override { return shape; }
-  bool is_channels_last(int) const override { return channels_last; }
+  std::vector<Index> kernel_shape(int) const override { std::abort(); }
+  bool is_channels_last(int) const override { std::abort(); }
   void adopt(int, void*) override { std::abort(); }
 };
 

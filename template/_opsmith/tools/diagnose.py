@@ -32,6 +32,14 @@ ADVICE = [
         error=r"operands to .\?:|operand types are incompatible|incompatible operand",
         line=r"\?",
     ),
+    Advice(
+        "Opsmith has a function of this name. Declare yours inside namespace OP_NAMESPACE.",
+        error=r"\b(?:border|flattened)\W+ is ambiguous",
+    ),
+    Advice(
+        "border() and flattened() go around a whole coordinate, as in sample(n, border(y + 1)).",
+        error=r"\b(?:Border|Flattened)<",
+    ),
     Advice("Index a tensor with round brackets: op.x(n, c).", error=r"operator ?.?\[\]|subscript"),
     Advice(
         "An index has no gradient. Write Index(detach(floor(x))), or use sample().",

@@ -63,5 +63,9 @@ def _alert_nondeterministic(name: str) -> bool:
     return False
 
 
+LIBRARY.define("_is_deterministic() -> bool")
+LIBRARY.impl(
+    "_is_deterministic", torch.are_deterministic_algorithms_enabled, "CompositeExplicitAutograd"
+)
 LIBRARY.define("_alert_nondeterministic(str name) -> bool")
 LIBRARY.impl("_alert_nondeterministic", _alert_nondeterministic, "CompositeExplicitAutograd")

@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(kMaxThreads) finish_kernel(const PartialSums s
   for (Index part = threadIdx.y; part < sums.count; part += blockDim.y) {
     OP_UNROLL
     for (int i = 0; i < Each; ++i)
-      totals[i].add(parts[part * sums.numel + min(first + i * blockDim.x, sums.numel - 1)]);
+      totals[i].add(parts[part * sums.stride + min(first + i * blockDim.x, sums.numel - 1)]);
   }
   OP_UNROLL
   for (int i = 0; i < Each; ++i) {

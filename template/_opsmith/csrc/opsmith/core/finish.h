@@ -13,6 +13,7 @@ struct PartialSums {
   Index numel;
   void* result;
   DType dtype;
+  Index stride = numel;  // from one part to the next
 };
 
 // result[i] = parts[0][i] + parts[1][i] + ..., in a fixed order.

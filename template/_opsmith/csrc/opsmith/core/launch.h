@@ -41,6 +41,8 @@ class Host {
   virtual void* scratch(Index bytes) = 0;
   // Raises a RuntimeError that starts with the op's name.
   [[noreturn]] virtual void fail(const std::string& message) const = 0;
+  // Whether torch is set to use deterministic algorithms, even if only to warn. It calls Python.
+  virtual bool is_deterministic() const = 0;
   // Raises or warns if torch is set to use deterministic algorithms.
   virtual void nondeterministic() const = 0;
   // A declared tensor's shape as the kernel indexes it, and whether it is kept channels-last.

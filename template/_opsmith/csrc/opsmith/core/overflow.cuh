@@ -26,7 +26,7 @@ struct OverflowTable {
   static unsigned capacity_for(Index terms, Index numel) {
     if (terms < 4 * kLongSum || numel == 0) return 0;
     const Index wanted = std::clamp<Index>(terms / (16 * kLongSum), 1 << 10, 1 << 20);
-    return std::bit_ceil(static_cast<unsigned>(std::min(wanted, 2 * numel)));
+    return std::bit_ceil(static_cast<unsigned>(std::min(wanted, 8 * numel)));
   }
 
   // Adds the entries back to their elements. It is in finish.cu.
@@ -41,7 +41,7 @@ struct OverflowTable {
 
   // Returns what is left to add to the element.
   template <class F>
-  static __device__ __noinline__ F inspect(OverflowTable table, F* element, F term) {
+  __device__ __forceinline__ F inspect(F* element, F term) const {
     F value;
     if constexpr (sizeof(F) == 4) {
       value = atomicExch(element, 0.0f);
@@ -49,7 +49,7 @@ struct OverflowTable {
       value = __longlong_as_double(atomicExch(reinterpret_cast<unsigned long long*>(element), 0));
     }
     const bool is_long = fabs(value) > kLongSum * fabs(term) && value - value == 0;
-    return is_long && table.add(element, value) ? term : value + term;
+    return is_long && add(element, value) ? term : value + term;
   }
 
  private:

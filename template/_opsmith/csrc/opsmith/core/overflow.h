@@ -1,7 +1,7 @@
 // Keeps long sums in CPU memory accurate, at almost no cost to short ones.
 //
 // Nothing says beforehand which elements of a scatter's output will get many terms. So a sample
-// of the work, about 1%, runs in a slower kernel whose adds look at their elements. One that has
+// of the work, about 1%, takes slower adds, which look at their elements. One that has
 // grown far beyond the term moves to an accurate sum on the side, and starts again from zero. Of
 // 10^7 terms of 0.1, no float then holds more than a few hundred.
 #pragma once
@@ -25,7 +25,7 @@ class Overflow {
  public:
   Overflow(F* data, Index numel) : data_(data), numel_(numel) {}
 
-  [[gnu::noinline]] void inspect(F* element, F term) {
+  void inspect(F* element, F term) {
     if (std::abs(*element) > kLongSum * std::abs(term) && term != 0) {
       side_sum(element - data_).add(*element);
       *element = 0;

@@ -1,4 +1,4 @@
-// The two reductions that all others are made of: over lanes of a warp, and over a block's threads.
+// The reductions that all others are made of: over lanes of a warp, and over a block's threads.
 #pragma once
 
 #include <cstring>
@@ -37,6 +37,31 @@ __device__ __forceinline__ T reduce_lanes(T value, Combine combine, unsigned bit
     if (distance & bits) value = combine(value, shuffle_xor(members, value, distance));
   }
   return value;
+}
+
+// The first half of a warp-aggregated atomic. Each run of neighbouring lanes with the same address
+// combines its values in its first lane, which alone gets true. Any subset of a warp may call it.
+//
+//   address    a  a  a  b  a  a
+//   value      1  2  3  4  5  6
+//   after      6  .  .  4  11 .
+template <class T, class Combine>
+__device__ __forceinline__ bool reduce_runs(const void* address, T& value, Combine combine) {
+  unsigned lane;
+  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  const unsigned active = __activemask();
+  const auto own = reinterpret_cast<unsigned long long>(address);
+  // Bit i says that lane i continues the run of lane i - 1.
+  const unsigned continues =
+      __ballot_sync(active, __shfl_up_sync(active, own, 1) == own) & active << 1;
+  if (continues == 0) return true;
+  const int after = __ffs(~(continues >> lane >> 1)) - 1;  // lanes of this run after this one
+  OP_UNROLL
+  for (int distance = 1; distance < 32; distance *= 2) {
+    const T other = __shfl_down_sync(active, value, distance);
+    if (distance <= after) value = combine(value, other);
+  }
+  return (continues >> lane & 1) == 0;
 }
 
 // Combines `count` values that lie in shared memory, one for each thread of a group, by halves.

@@ -11,43 +11,23 @@ template <int Rank>
 struct Domain {
   std::array<Index, Rank> sizes;
   Index count = 1;
-  bool channels_inner;  // dimension 1 is innermost in memory
+  bool channels_last;  // dimension 1 is innermost in memory
 
-  Domain(const Launch& launch, int over)
-      : channels_inner(Rank == 2 || launch.host.is_channels_last(over)) {
+  Domain(const Launch& launch, int over) : channels_last(launch.host.is_channels_last(over)) {
     std::copy_n(launch.host.kernel_shape(over).begin(), Rank, sizes.begin());
     for (Index size : sizes) count *= size;
   }
 };
 
-constexpr bool gathers_all(const Declaration& op) {
-  return std::all_of(op.tensors + op.inputs, op.tensors + op.inputs + op.outputs,
-                     [](const TensorSpec& spec) { return spec.gathered; });
-}
-
-struct Summed {
-  int tensor;
-  int slot;
-};
-
-// What many elements add to: every gradient, and the outputs that are not a gather's.
+// One for each of the kernel's targets: every gradient, or the outputs that are not a gather's.
 template <class Glue>
-std::vector<Summed> summed_results(const Launch& launch) {
-  std::vector<Summed> results;
+std::vector<SummedResult> summed_results(const Launch& launch) {
+  std::vector<SummedResult> results;
   for (int slot = launch.reads; slot < launch.pass.slots; ++slot) {
-    const int tensor = launch.pass.tensors[slot].like;
-    if (!Glue::kOp.tensors[tensor].gathered && launch.buffers[slot].data)
-      results.push_back({tensor, slot});
+    if (is_summed(Glue::kOp, launch.pass, slot))
+      results.push_back(describe_sums(launch, Glue::kOp, Glue::kOver, slot));
   }
   return results;
-}
-
-// Zeros in the compute type for a result's sums: the result itself, unless it has 16 bits.
-template <class F>
-F* zeroed_sums(const Buffer& result, const Launch& launch) {
-  if (size_of(result.dtype) != sizeof(F)) return scratch<F>(result.numel()).data;
-  fill_zero(result.data, result.numel() * sizeof(F), launch);
-  return static_cast<F*>(result.data);
 }
 
 template <class K>
@@ -67,33 +47,22 @@ typename K::Tensors tensors_of(const Launch& launch) {
   return tensors;
 }
 
-// What decides between the variants of a kernel.
-struct Needs {
-  bool wide;  // a count or an offset is too large for 32 bits
-  bool crowds;
-};
-
-// Calls run(std::type_identity<Kernel>) for the best kernel.
+// Calls run(std::type_identity<Kernel>) with the kernel for this launch. If kPerDType, forward and
+// backward have one for each dtype of up to 32 bits. `wide` says that offsets need 64 bits.
 template <class Glue, bool kPerDType, class Run>
-void dispatch(const Launch& launch, Needs needs, const Run& run) {
+void dispatch(const Launch& launch, bool wide, const Run& run) {
   with_pass<Glue>(launch, [&]<class Known, class F>(Known, F) {
-    constexpr bool tuned = kPerDType && PassSlots<Glue, Known::value, F>::kCommon;
-    constexpr bool may_crowd = kGpu && (Known::value == Pass::backward || !gathers_all(Glue::kOp));
+    constexpr bool per_dtype = kPerDType && PassSlots<Glue, Known::value, F>::kCommon;
     bool done = false;
     for_each_dtype<Glue>([&](auto row) {
       using Row = decltype(row);
-      if constexpr (tuned && Row::kHeldAs == DType::float32) {
-        if (launch.dtype != Row::value || needs.wide) return;
+      if constexpr (per_dtype && Row::kHeldAs == DType::float32) {
+        if (launch.dtype != Row::value || wide) return;
         done = true;
-        if constexpr (may_crowd) {
-          if (needs.crowds)
-            return run(
-                std::type_identity<Kernel<Glue, Known::value, F, Tuned<Row::value, true>>>{});
-        }
-        run(std::type_identity<Kernel<Glue, Known::value, F, Tuned<Row::value, false>>>{});
+        run(std::type_identity<Kernel<Glue, Known::value, F, PerDType<Row::value>>>{});
       }
     });
-    if constexpr (kGpu || !tuned) {
+    if constexpr (kGpu || !per_dtype) {
       if (!done) run(std::type_identity<Kernel<Glue, Known::value, F, General>>{});
     }
   });

@@ -2,49 +2,10 @@
 #pragma once
 
 #include "opsmith/core/bounds.h"
+#include "opsmith/derived/interpolate.h"
 #include "opsmith/derived/kernel.h"
 
 namespace opsmith::detail::derived {
-
-// A coordinate between pixels: the pixel at or before it, and how far past that it lies.
-template <class Fraction>
-struct Between {
-  Index pixel;
-  Fraction fraction;
-};
-
-// A coordinate that is far outside, or NaN, gets two pixels that are both outside.
-template <class Real, Numeric X>
-OP_FN auto between(X coordinate, Index size) {
-  const Real position = detach(coordinate);
-  const Real below = floor(position);
-  const bool near = (below >= -1) & (below < size);
-  return Between{static_cast<Index>(near ? below.raw : -2),
-                 where(!isinf(position), coordinate - below, 0)};
-}
-
-struct bilinear_rule {
-  template <class V>
-  static OP_FN V value(V v00, V v01, V v10, V v11, V y, V x) {
-    return (1 - y) * ((1 - x) * v00 + x * v01) + y * ((1 - x) * v10 + x * v11);
-  }
-  template <class V>
-  static OP_FN auto derivative(V v00, V v01, V v10, V v11, V y, V x, V) {
-    return partials((1 - y) * (1 - x), (1 - y) * x, y * (1 - x), y * x,
-                    (1 - x) * (v10 - v00) + x * (v11 - v01),
-                    (1 - y) * (v01 - v00) + y * (v11 - v10));
-  }
-};
-
-// Calls body(y, x, leading indices...), given the indices with y and x last.
-template <int Leading, class Body, class First, class... Rest>
-OP_FN auto with_plane_first(const Body& body, First first, Rest... rest) {
-  if constexpr (Leading == 0) {
-    return body(first, rest...);
-  } else {
-    return with_plane_first<Leading - 1>(body, rest..., first);
-  }
-}
 
 template <class K, int T, int Rank>
 struct Input : Bounds<Rank> {
@@ -61,21 +22,12 @@ struct Input : Bounds<Rank> {
     return kernel.template read<T>(true, as_index(index)...);
   }
   OP_FN auto padded(auto... index) const {
-    return kernel.template read<T>(kernel.template contains<T>(*this, as_index(index)...),
-                                   as_index(index)...);
+    return kernel.template read<T>(this->contains(index...), as_index(index)...);
   }
 
-  // Bilinear in the last two dimensions, in pixels, and zero outside.
+  // Linear along each dimension that is given a coordinate: see interpolate.h.
   OP_FN auto sample(auto... index) const {
-    const auto in_plane = [this](auto y, auto x, auto... leading) {
-      auto [row, down] = between<typename K::Real>(y, this->sizes[Rank - 2]);
-      auto [column, right] = between<typename K::Real>(x, this->sizes[Rank - 1]);
-      return evaluate<bilinear_rule>(padded(leading..., row, column),
-                                     padded(leading..., row, column + 1),
-                                     padded(leading..., row + 1, column),
-                                     padded(leading..., row + 1, column + 1), down, right);
-    };
-    return with_plane_first<Rank - 2>(in_plane, index...);
+    return interpolation::sample<typename K::Real, Rank>(*this, index...);
   }
 };
 
@@ -130,28 +82,10 @@ struct Output : Bounds<Rank> {
     return target(this->contains(index...), as_index(index)...);
   }
 
-  // Spreads each term over the four pixels around the last two indices. What is outside is dropped.
-  // A NaN coordinate has no place, so it makes the plane's first pixels NaN.
+  // Spreads each term over the pixels that sample() would read.
   OP_FN auto splat(auto... index) const {
     const auto add = [=, *this](auto term) {
-      const auto in_plane = [&](auto y, auto x, auto... leading) {
-        auto row = between<typename K::Real>(y, this->sizes[Rank - 2]);
-        auto column = between<typename K::Real>(x, this->sizes[Rank - 1]);
-        const bool lost = isnan(y) | isnan(x);
-        row.pixel = lost ? 0 : row.pixel;
-        column.pixel = lost ? 0 : column.pixel;
-        share(term * typename K::Real(lost ? NAN : 1), [&](auto value) {
-          share(row.fraction, [&](auto down) {
-            share(column.fraction, [&](auto right) {
-              padded(leading..., row.pixel, column.pixel) += value * (1 - down) * (1 - right);
-              padded(leading..., row.pixel, column.pixel + 1) += value * (1 - down) * right;
-              padded(leading..., row.pixel + 1, column.pixel) += value * down * (1 - right);
-              padded(leading..., row.pixel + 1, column.pixel + 1) += value * down * right;
-            });
-          });
-        });
-      };
-      with_plane_first<Rank - 2>(in_plane, index...);
+      interpolation::splat<typename K::Real, Rank>(*this, term, index...);
     };
     return Target<std::remove_const_t<decltype(add)>>{add};
   }
@@ -191,10 +125,7 @@ class Sum {
   }
 
   OP_FN void finish([[maybe_unused]] auto... index) {
-    if constexpr (K::template kWritten<T>) {
-      if constexpr (K::kChunked) total_.add(pending_);
-      kernel_.template store<T>(total_.value(), index...);
-    }
+    if constexpr (K::template kWritten<T>) kernel_.template store<T>(total_.value(), index...);
   }
 
  private:
@@ -203,14 +134,7 @@ class Sum {
 
   template <class Term>
   OP_FN void add([[maybe_unused]] Term term) {
-    if (!kernel_.loop.adds_terms()) return;
-    if constexpr (K::template kWritten<T> && K::kChunked) {
-      // One term from each turn of a chunk is a short sum, which a plain add does well enough.
-      const int turn = kernel_.loop.turn();
-      if (turn <= 0 || turn <= last_turn_) total_.add(pending_), pending_ = -0.0;
-      pending_ += K::contribution(term);
-      last_turn_ = turn;
-    } else if constexpr (K::template kWritten<T>) {
+    if constexpr (K::template kWritten<T>) {
       total_.add(K::contribution(term));
     } else if constexpr (kPropagates && !Constant<Term>) {
       term.propagate(seed_);
@@ -220,8 +144,6 @@ class Sum {
   const K& kernel_;
   Slope<typename K::Value> seed_;
   RunningSum<F> total_;
-  F pending_ = 0;
-  int last_turn_ = -1;
 };
 
 template <class K, int T>

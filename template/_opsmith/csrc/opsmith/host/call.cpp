@@ -114,7 +114,18 @@ void* Call::scratch(Index bytes) {
   return temporaries_.emplace_back(new_tensor(words, DType::int32, device_)).mutable_data_ptr();
 }
 
-// The stable ABI cannot read the setting, so the Python package defines an op that does.
+// The stable ABI cannot read the setting, so the Python package defines ops that do.
+bool Call::is_deterministic() const {
+  if (!deterministic_) {
+    StableIValue stack[1] = {};
+    const std::string query = std::string(op_.package) + "::_is_deterministic";
+    deterministic_ =
+        torch_call_dispatcher(query.c_str(), "", stack, TORCH_ABI_VERSION) == AOTI_TORCH_SUCCESS &&
+        torch::stable::detail::to<bool>(stack[0]);
+  }
+  return *deterministic_;
+}
+
 void Call::nondeterministic() const {
   const std::string name = std::string(op_.name) + (pass_.reverse ? "_backward" : "");
   StableIValue stack[] = {torch::stable::detail::from(name)};

@@ -59,6 +59,7 @@ class Call : public Host {
   }
 
   void* scratch(Index bytes) override;
+  bool is_deterministic() const override;
   void nondeterministic() const override;
   Shape kernel_shape(int tensor) const override { return form(tensor).shape; }
   bool is_channels_last(int tensor) const override;
@@ -119,6 +120,7 @@ class Call : public Host {
   Tensor result(int position) const;
 
   std::vector<Tensor> temporaries_;
+  mutable std::optional<bool> deterministic_;
 };
 
 // The flags as the bits of a number, the first lowest.
