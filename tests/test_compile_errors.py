@@ -44,6 +44,16 @@ GATHER = {
     "op.out += op.y(n, std::min(n, op.C - 1));": "names in answers.yml",
     "op.out += op.m;": "Give an index for each dimension",
     "Index k = floor(op.x(n, 0));": "Write Index(detach(",
+    "op.out += op.x.sample(0.5);": "one index or coordinate for each dimension",
+    "op.out += op.x.sample(n, op.m);": "an index, a coordinate, border(...) or flattened(...)",
+    "op.out += op.x.sample(border(0.5, 0.5));": "Write border(y), border(x)",
+    "op.out += op.x.sample(n, border(0.5) + 1);": "go around a whole coordinate",
+    "op.out += op.x.sample(n, border(flattened(0, 2, 0.5)));": "In a plane, write flattened(",
+    "op.out += op.x.sample(n, flattened(2, 2, 0.5, 0.5));": "Write flattened(start, L, x)",
+    "op.out += op.x.sample(n, flattened(0, 0.5, 2));": "sizes are whole numbers",
+    "op.out += op.x.sample(n, flattened(0.5, 2, 0.5));": "whole numbers for the start",
+    "op.out += op.x.sample(0.5, flattened(0, 2, 2, 2, 0.5, 0.5, 0.5));": "At most three",
+    "op.out += op.x.padded(n, border(0.5));": "or use sample()",
     "op.sum_over([&](Index c) { op.out += op.x(n, c); });": "`sum_over: C`",
     "auto f = [](auto r) { return r + 2 / r; };"
     "op.out += f(f(f(f(f(f(f(f(op.x(n, 0)))))))));": "Write share(",
@@ -92,6 +102,34 @@ def test_a_first_attempt(repo, body):
     assert (GATHER | POINTWISE)[body] in said
     assert "return" in body or (f"ops/{op}/kernel.h:4: error" in said and body in said)
     assert len(said) < 800
+
+
+# Each would fail to compile if Opsmith's function of that name were chosen.
+OWN_NAMES = {
+    "border(op.x(n, 0))": "auto border(auto x) { return 2 * x; }",
+    "border(op.x(n, 0), 3)": "auto border(auto x, Index size) { return x * size; }",
+    "border(0)": "Index border(Index i) { return i; }",
+    "border(1.0f)": "double border(double x) { return x; }",
+    "flattened(op, n, 0)": "auto flattened(auto& op, Index n, Index c) { return op.x(n, c); }",
+    "flattened(0, 1)": "Index flattened(Index a, Index b) { return a * b; }",
+    "flattened(n, 2, 0)": "int flattened(int y, int w, int x) { return y * w + x; }",
+}
+IN_AND_OUT_OF_THE_NAMESPACE = ["{}", "}} using opsmith::Index; {} namespace OP_NAMESPACE {{"]
+
+
+@pytest.mark.parametrize("term", OWN_NAMES)
+@pytest.mark.parametrize("place", IN_AND_OUT_OF_THE_NAMESPACE, ids=["inside", "global"])
+def test_a_users_own_border_or_flattened_comes_first(repo, term, place):
+    write_kernel(repo, "f", f"op.out += {term};", place.format(OWN_NAMES[term]))
+    explained(repo, "f")
+    assert not (repo / "report").read_text()
+
+
+def test_a_users_own_variables_hide_border_and_flattened(repo):
+    body = "auto flattened = [](auto x) { return x; }; op.out += flattened(op.x(n, border));"
+    write_kernel(repo, "f", body, "constexpr Index border = 0;")
+    explained(repo, "f")
+    assert not (repo / "report").read_text()
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,10 @@ ADVICE = [
         error=r"\b(?:border|flattened)\W+ is ambiguous",
     ),
     Advice(
+        "Write flattened(start, H, W, y, x), with whole numbers for the start and the sizes.",
+        error=r"matching function for call to .flattened",
+    ),
+    Advice(
         "border() and flattened() go around a whole coordinate, as in sample(n, border(y + 1)).",
         error=r"\b(?:Border|Flattened)<",
     ),
@@ -77,7 +81,7 @@ ADVICE = [
     Advice(
         "An output can only be added to, and not read. Put the function in each term, or apply it "
         "to the op's result in Python.",
-        error=r"Target<|OwnElement<",
+        error=r"\bTarget<|OwnElement<",
     ),
     Advice(
         "This is a number, not a tensor. Give all indices at once, or none in a pointwise op.",

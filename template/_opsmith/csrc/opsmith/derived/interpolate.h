@@ -10,6 +10,7 @@
 // and bit 0 does the same for x. Each corner is then an ordinary padded() access.
 #pragma once
 
+#include <concepts>
 #include <utility>
 
 #include "opsmith/autodiff/tree.h"
@@ -312,20 +313,6 @@ OP_FN void splat(const Tensor& output, Term term, X... arguments) {
   }
 }
 
-template <class X>
-OP_FN Border<X> make_border(X coordinate) {
-  static_assert(Numeric<X>,
-                "border() takes one coordinate. In a plane, write flattened(start, H, W, "
-                "border(y), border(x)).");
-  return {coordinate};
-}
-
-template <class... X>
-OP_FN Border<Index> make_border(X...) {
-  static_assert(sizeof...(X) == 1, "border() takes one coordinate. Write border(y), border(x).");
-  return {};
-}
-
 template <int I, class List>
 OP_FN const auto& argument(const List& list) {
   if constexpr (I == 0) {
@@ -338,7 +325,7 @@ OP_FN const auto& argument(const List& list) {
 template <class I>
 OP_FN Index as_size(I size) {
   static_assert(std::is_integral_v<I>,
-                "A plane's start and sizes are whole numbers. Write flattened(start, H, W, y, x).");
+                "A plane's sizes are whole numbers. Write flattened(start, H, W, y, x).");
   return as_index(size);
 }
 
@@ -350,38 +337,84 @@ OP_FN Flattened<X...> make_plane(Index start, X... coordinates) {
   return {start, {}, partials(coordinates...)};
 }
 
-// The arguments are the start, a size for each Dim, and a coordinate for each.
+// The list holds the start, a size for each Dim, and a coordinate for each.
 template <class List, int... Dim>
-OP_FN auto make_flattened(const List& list, std::integer_sequence<int, Dim...>) {
-  auto plane = make_plane(as_size(list.first), argument<1 + sizeof...(Dim) + Dim>(list)...);
+OP_FN auto unpack_plane(const List& list, std::integer_sequence<int, Dim...>) {
+  auto plane = make_plane(list.first, argument<1 + sizeof...(Dim) + Dim>(list)...);
   ((plane.sizes[Dim] = as_size(argument<1 + Dim>(list))), ...);
   return plane;
 }
 
-}  // namespace opsmith::detail::interpolation
-
-// These are common words, so they give way to a user's own. They are in no namespace that ADL
-// searches, and they are found only from the global one, so a name in the op's namespace hides
-// them. Beside a global function they are overloads, and a bare pack is the least specialised one.
-namespace opsmith::coordinates {
-
-// In place of a coordinate: clips it to its axis, as grid_sample's padding_mode="border" does.
 template <class... X>
-OP_FN auto border(X... coordinate) {
-  return detail::interpolation::make_border(coordinate...);
-}
-
-// In place of one index: a plane that lies row-major along that dimension, from `start`.
-template <class... X>
-OP_FN auto flattened(X... arguments) {
+OP_FN auto make_flattened(X... arguments) {
   constexpr int count = sizeof...(X);
   static_assert(count == 3 || count == 5 || count == 7,
                 "Write flattened(start, L, x), flattened(start, H, W, y, x) or "
                 "flattened(start, D, H, W, z, y, x).");
-  return detail::interpolation::make_flattened(partials(arguments...),
-                                               std::make_integer_sequence<int, (count - 1) / 2>{});
+  return unpack_plane(partials(arguments...), std::make_integer_sequence<int, (count - 1) / 2>{});
 }
 
-}  // namespace opsmith::coordinates
+// Parameters that take a user-defined conversion, which loses to any standard one.
+struct AnyInteger {
+  Index value;
+  template <std::integral I>
+  OP_FN AnyInteger(I value) : value(value) {}
+};
 
-using namespace opsmith::coordinates;
+struct AnyFloat {
+  double value;
+  template <std::floating_point F>
+  OP_FN AnyFloat(F value) : value(value) {}
+};
+
+struct Anything {
+  template <class T>
+  OP_FN Anything(const T&) {}
+};
+
+// These are common words, so they give way to a user's own. ADL never searches this namespace, and
+// it is reached only from the global one, so any name in the op's namespace hides them. Beside a
+// global function they are overloads, with the weakest parameters that can serve.
+namespace words {
+
+// In place of a coordinate: clips it to its axis, as grid_sample's padding_mode="border" does.
+template <class... X>
+  requires(sizeof...(X) == 1 && (Number<X> && ...))
+OP_FN auto border(X... coordinate) {
+  return Border<X...>{coordinate...};
+}
+OP_FN Border<double> border(AnyFloat coordinate) { return {coordinate.value}; }
+OP_FN Border<Index> border(AnyInteger index) { return {index.value}; }
+
+template <class... X, bool kValid = false>
+OP_FN auto border(const Flattened<X...>&) {
+  static_assert(kValid, "In a plane, write flattened(start, H, W, border(y), border(x)).");
+  return Border<Index>{};
+}
+template <bool kValid = false>
+OP_FN auto border(Anything, Anything, Anything = 0) {
+  static_assert(kValid, "border() takes one coordinate. Write border(y), border(x).");
+  return Border<Index>{};
+}
+
+// In place of one index: a plane that lies row-major along that dimension, from `start`.
+template <std::integral Start, class... X>
+  requires(!(std::is_integral_v<X> && ...))
+OP_FN auto flattened(Start start, X... rest) {
+  return make_flattened(Index(start), rest...);
+}
+OP_FN auto flattened(AnyInteger start, AnyInteger L, AnyInteger x) {
+  return make_flattened(start.value, L.value, x.value);
+}
+OP_FN auto flattened(AnyInteger start, AnyInteger H, AnyInteger W, AnyInteger y, AnyInteger x) {
+  return make_flattened(start.value, H.value, W.value, y.value, x.value);
+}
+OP_FN auto flattened(AnyInteger start, AnyInteger D, AnyInteger H, AnyInteger W, AnyInteger z,
+                     AnyInteger y, AnyInteger x) {
+  return make_flattened(start.value, D.value, H.value, W.value, z.value, y.value, x.value);
+}
+
+}  // namespace words
+}  // namespace opsmith::detail::interpolation
+
+using namespace opsmith::detail::interpolation::words;
