@@ -39,6 +39,7 @@ struct FakeHost final : Host {
   void* scratch(Index) override { return reinterpret_cast<void*>(Index{1} << 50); }
   void fail(const std::string&) const override { std::abort(); }
   bool is_deterministic() const override { return false; }
+  Buffer rearranged(int, const std::vector<int>&) override { return {}; }
   void nondeterministic() const override {}
   std::vector<Index> kernel_shape(int) const override { std::abort(); }
   bool is_channels_last(int) const override { std::abort(); }

@@ -120,7 +120,7 @@ endfunction()
 function(opsmith_add_op name engine)
   set(glue _opsmith/csrc/glue/${name})
   opsmith_add_sources(${glue} BINDINGS binding.cpp CPU cpu.cpp CUDA cuda.cu)
-  include(_opsmith/csrc/opsmith/${engine}/sources.cmake)
+  include(_opsmith/csrc/opsmith/${engine}/sources.cmake)  # which may use `name` and `glue`
   if("CONTIGUOUS" IN_LIST ARGN)
     opsmith_add_runtime(CUDA core/transpose.cu)
   endif()
@@ -129,8 +129,8 @@ function(opsmith_add_op name engine)
   endif()
 
   # So that the user's files find "arguments.h" whatever their op is called.
-  set_source_files_properties(${glue}/cpu.cpp ${glue}/cuda.cu ${glue}/aten.cpp
-                              PROPERTIES INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/${glue}")
+  set_property(SOURCE ${glue}/cpu.cpp ${glue}/cuda.cu ${glue}/aten.cpp
+               APPEND PROPERTY INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/${glue}")
   file(GLOB own RELATIVE "${PROJECT_SOURCE_DIR}/ops/${name}"
        ops/${name}/cpu.cpp ops/${name}/cuda.cu ops/${name}/derivatives.py)
   foreach(file IN LISTS own)

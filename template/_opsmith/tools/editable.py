@@ -35,6 +35,7 @@ LOG = BUILD / "log.txt"
 ARGUMENTS = "arguments"  # among the settings, those that CMake gets as they are
 
 SOURCES = ["CMakeLists.txt", "answers.yml", str(RECORD), "_opsmith/cmake/*", "ops/*/derivatives.py"]
+SOURCES += ["_opsmith/planner/*.py", "_opsmith/csrc/glue/*/*.json", "_opsmith/csrc/**/*.cmake"]
 SOURCES += ["*.cmake", "cmake/**/*.cmake", "ops/**/*.cmake"]
 SOURCES += [
     f"{folder}/**/*.{suffix}"
@@ -138,6 +139,7 @@ def includes() -> dict[Path, set[str]]:
 
 def run_cmake(settings: toolchain.Settings) -> bool:
     defines = {**settings, "CMAKE_MAKE_PROGRAM": str(TOOLS / "bin/ninja")}
+    defines["Python_EXECUTABLE"] = sys.executable  # as scikit-build-core sets it
     arguments = shlex.split(defines.pop(ARGUMENTS))
     arguments += [f"-D{name}={value}" for name, value in defines.items()]
     steps: list[list[str | Path]] = [

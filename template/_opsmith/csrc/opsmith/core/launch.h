@@ -48,6 +48,8 @@ class Host {
   // A declared tensor's shape as the kernel indexes it, and whether it is kept channels-last.
   virtual std::vector<Index> kernel_shape(int tensor) const = 0;
   virtual bool is_channels_last(int tensor) const = 0;
+  // A dense copy of the tensor in a slot that the pass reads. `order` is innermost first.
+  virtual Buffer rearranged(int slot, const std::vector<int>& order) = 0;
   // Takes ownership of a tensor that ATen code made, as the pass's result at that position.
   virtual void adopt(int result, void* handle) = 0;
 

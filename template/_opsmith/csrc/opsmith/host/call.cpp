@@ -18,6 +18,16 @@ DType default_dtype() {
   return dtype_of(torch::stable::detail::to<Tensor>(stack[0])).value();
 }
 
+Buffer buffer_of(const MaybeTensor& tensor) {
+  Buffer buffer = geometry_of(tensor);
+  if (!tensor) return buffer;
+  // Results are fresh, and a mutable pointer would copy a lazily cloned input.
+  buffer.data = const_cast<void*>(tensor->const_data_ptr());
+  buffer.dtype = *dtype_of(*tensor);
+  buffer.handle = tensor->get();
+  return buffer;
+}
+
 }  // namespace
 
 Call::Call(const Declaration& op, Pass pass, std::initializer_list<MaybeTensor> inputs)
@@ -145,6 +155,12 @@ bool Call::is_channels_last(int tensor) const {
   return !order.empty() && order[0] != static_cast<int>(order.size()) - 1;
 }
 
+Buffer Call::rearranged(int slot, const Order& order) {
+  const Tensor& tensor = *reads_[slot];
+  const Form form{shape_of(tensor), order};
+  return buffer_of(temporaries_.emplace_back(copy(tensor, form, *dtype_of(tensor), device_)));
+}
+
 void Call::adopt(int result, void* handle) {
   results_[result].tensor = Tensor(static_cast<AtenTensorHandle>(handle));
 }
@@ -216,14 +232,7 @@ Launch Call::prepare_launch() {
   Launch launch{
       *this, pass_, dtype_, current_stream(device_.index), {}, static_cast<int>(reads_.size())};
   launch.buffers.reserve(reads_.size() + results_.size());
-  const auto add = [&](const MaybeTensor& tensor) {
-    Buffer& buffer = launch.buffers.emplace_back(geometry_of(tensor));
-    if (!tensor) return;
-    // Results are fresh, and a mutable pointer would copy a lazily cloned input.
-    buffer.data = const_cast<void*>(tensor->const_data_ptr());
-    buffer.dtype = *dtype_of(*tensor);
-    buffer.handle = tensor->get();
-  };
+  const auto add = [&](const MaybeTensor& tensor) { launch.buffers.push_back(buffer_of(tensor)); };
   for (const MaybeTensor& tensor : reads_) add(tensor);
   for (const auto& [like, tensor] : results_) {
     add(tensor ? MaybeTensor(temporaries_.emplace_back(kernel_view(like, *tensor))) : std::nullopt);

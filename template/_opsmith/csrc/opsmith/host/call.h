@@ -63,6 +63,7 @@ class Call : public Host {
   void nondeterministic() const override;
   Shape kernel_shape(int tensor) const override { return form(tensor).shape; }
   bool is_channels_last(int tensor) const override;
+  Buffer rearranged(int slot, const Order& order) override;
   void adopt(int result, void* handle) override;
   [[noreturn]] void fail(const std::string& message) const final;
 

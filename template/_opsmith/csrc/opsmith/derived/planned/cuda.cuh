@@ -1,0 +1,162 @@
+// How GPU threads share the work of a planned kernel.
+//
+// Each tile of a result is an *element* of the work. Where elements are too few to fill the GPU,
+// as a filter's weights are, several threads each take a *part* of an element's sum. Those in one
+// block then add theirs up, and finish() adds what the blocks leave. The order is always the same.
+#pragma once
+
+#include <bit>
+
+#include "opsmith/core/check.h"
+#include "opsmith/core/finish.h"
+#include "opsmith/core/occupancy.h"
+#include "opsmith/core/reduce.cuh"
+#include "opsmith/derived/planned/memory.cuh"
+
+namespace opsmith::detail::planned {
+
+template <class F, class T>
+using Like = T;
+template <class X>
+constexpr int kLanesOf = 1;
+
+}  // namespace opsmith::detail::planned
+
+#include "opsmith/derived/planned/sums.h"
+
+namespace opsmith::detail::planned {
+
+constexpr int kThreads = 128;
+#define OPSMITH_BOUNDS __launch_bounds__(kThreads, 4)
+
+struct Work {
+  int elements;
+  int turns;         // of the loop that the parts share
+  int lanes = 1;     // the parts in one block
+  int width = kThreads;  // the elements in one block
+  int blocks = 1;    // that share an element
+  int parts = 1;
+  bool fits;
+};
+
+inline Index tune(const char* name, Index usual) { const char* s = getenv(name); return s ? atoll(s) : usual; }
+
+// `is_along_sum` says that memory runs along the sum, so that an element's parts are a warp's lanes.
+inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has_one_block, Index) {
+  const Index kEnoughThreads = tune("T_FILL", 1 << 17), kLeastTurns = tune("T_TURNS", 4);
+  Work work{.elements = count_of(outer), .turns = count_of(split)};
+  work.fits = work.elements > 0 && work.turns > 0;
+  if (!work.fits || split.size() == 0) return work;
+  const Index wanted = cdiv(kEnoughThreads, work.elements);
+  if (is_along_sum) {
+    // Eight lanes read whole cache lines, and more would only make the sum over lanes longer.
+    const unsigned lanes = std::min<Index>(work.turns, std::clamp<Index>(wanted, tune("T_LANES", 8), kWarp));
+    work.lanes = std::bit_ceil(lanes);
+    work.width = kThreads / work.lanes;
+  } else {
+    const Index lanes = std::clamp<Index>(std::min(wanted, work.turns / kLeastTurns), 1, kThreads);
+    const Index least_width = std::min<Index>(work.elements, kWarp);
+    work.width = std::max<Index>(kThreads / lanes, least_width);
+    work.lanes = kThreads / work.width;
+  }
+  const Index blocks = std::min(wanted / work.lanes, work.turns / (work.lanes * kLeastTurns));
+  work.blocks = has_one_block ? 1 : std::clamp<Index>(blocks, 1, 4096);
+  work.parts = work.blocks * work.lanes;
+  return work;
+}
+
+PLANNED_FN int thread_number() { return blockIdx.x * kThreads + threadIdx.x; }
+
+template <bool IsAlongSum>
+class Worker {
+ public:
+  int element, part;
+  int end;     // of its turns. A spare thread has none
+  bool leads;  // it writes the sums of its block's parts
+
+  PLANNED_FN explicit Worker(const Work& work) : work_(work) {
+    const unsigned inner = IsAlongSum ? work.lanes : work.width;
+    const int high = threadIdx.x / inner, low = threadIdx.x - high * inner;
+    const int lane = IsAlongSum ? low : high;
+    element = blockIdx.x * work.width + (IsAlongSum ? high : low);
+    const bool is_spare = element >= work.elements || lane >= work.lanes;
+    element = is_spare ? 0 : element;
+    part = is_spare ? work.parts : blockIdx.y * work.lanes + lane;
+    end = is_spare ? 0 : work.turns;
+    leads = !is_spare && lane == 0;
+  }
+
+  // Leaves the leader with the sums of all its block's parts. The whole block calls it.
+  template <class Sum, int N>
+  PLANNED_FN void combine(Sum (&sums)[N]) const {
+    if (work_.lanes == 1) return;
+    if constexpr (IsAlongSum) {
+      OP_NO_UNROLL
+      for (int distance = work_.lanes / 2; distance > 0; distance /= 2) {
+        OP_UNROLL
+        for (Sum& sum : sums) sum = sum + shuffle_xor(~0u, sum, distance);
+      }
+    } else {
+      constexpr int kAtOnce = 8;
+      __shared__ Sum shared[kAtOnce][kThreads];
+      OP_UNROLL
+      for (int first = 0; first < N; first += kAtOnce) {
+        const auto each = [&](const auto& body) {
+          OP_UNROLL
+          for (int i = 0; i < kAtOnce && first + i < N; ++i) body(sums[first + i], shared[i]);
+        };
+        __syncthreads();
+        each([](const Sum& sum, Sum* row) { row[threadIdx.x] = sum; });
+        __syncthreads();
+        OP_NO_UNROLL
+        for (int lane = 1; leads && lane < work_.lanes; ++lane)
+          each([&](Sum& sum, const Sum* row) { sum = sum + row[threadIdx.x + lane * work_.width]; });
+      }
+    }
+  }
+
+ private:
+  const Work& work_;
+};
+
+template <class Arguments>
+using Entry = void (*)(Arguments);
+
+inline Parted parted(Call& call, const Operand& result, const Work& work) {
+  return call.parted(result, work.blocks);
+}
+
+using TargetArgument = Target;
+inline Target target(const Call& call, const Operand& result) {
+  return static_cast<const Target*>(call.targets)[call.position_of(result)];
+}
+
+inline bool run(Call& call, const void* kernel, void* arguments, const Work& work) {
+  const Launch& launch = call.launch;
+  const dim3 blocks(cdiv(work.elements, work.width), work.blocks);
+  cudaLaunchKernel(kernel, blocks, kThreads, &arguments, 0, static_cast<cudaStream_t>(launch.stream));
+  check_launch(launch.host);
+  call.finish_parts([&](float* parts, Index count, const Buffer& result) {
+    finish({parts, false, count, result.numel(), result.data, result.dtype}, launch);
+  });
+  return true;
+}
+
+template <class Arguments>
+bool run(Call& call, Entry<Arguments> kernel, Arguments arguments) {
+  return run(call, reinterpret_cast<const void*>(kernel), &arguments, arguments.work);
+}
+
+// Runs `stage`, whose kernels add to these results.
+inline bool with_atomic_sums(Call& call, std::initializer_list<Scattered> results,
+                             const std::function<bool()>& stage) {
+  bool is_done = true;
+  call.scattered = results;
+  derived::sum_atomically<float>(call.launch, call.describe(results), [&](auto targets) {
+    call.targets = targets.data();
+    is_done &= stage();
+  });
+  return is_done;
+}
+
+}  // namespace opsmith::detail::planned

@@ -1,0 +1,141 @@
+// How planned GPU kernels load, store and add: one element, or a pack of up to 16 bytes.
+#pragma once
+
+#include "opsmith/core/storage.h"
+#include "opsmith/derived/atomic_sums.cuh"
+#include "opsmith/derived/planned/scalars.h"
+
+#define PLANNED_FN __device__ __forceinline__
+
+namespace opsmith::detail::planned {
+
+// What a stored T is computed as.
+template <class T>
+using Held = std::conditional_t<std::is_integral_v<T>, T, float>;
+
+template <class T>
+PLANNED_FN Held<T> load(const T* source, bool live = true) {
+  return static_cast<Held<T>>(derived::load_if(live, source));
+}
+
+template <class T, int N>
+struct alignas(sizeof(T) * N) Pack {
+  T elements[N];
+};
+
+// A pack stays in the words that it came in, and each element is converted where it is used.
+template <class T, int N>
+struct Loaded {
+  unsigned words[cdiv(sizeof(T) * N, 4)] = {};
+
+  PLANNED_FN Held<T> operator[](int i) const {
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      return __uint_as_float(i % 2 ? words[i / 2] & 0xffff0000u : words[i / 2] << 16);
+    } else {
+      T elements[N];
+      std::memcpy(elements, words, sizeof(elements));
+      return static_cast<Held<T>>(elements[i]);
+    }
+  }
+};
+
+// Zeros unless `live`. It is one predicated instruction: see derived/access.h.
+template <int N, class T>
+PLANNED_FN Loaded<T, N> load_pack(const T* source, bool live = true) {
+  Loaded<T, N> pack;
+  unsigned* w = pack.words;
+  if constexpr (sizeof(T) * N == 16) {
+    asm("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];}"
+        : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
+        : "l"(source), "r"(int(live)));
+  } else if constexpr (sizeof(T) * N == 8) {
+    asm("{.reg .pred p; setp.ne.u32 p, %3, 0; @p ld.global.nc.v2.b32 {%0, %1}, [%2];}"
+        : "+r"(w[0]), "+r"(w[1])
+        : "l"(source), "r"(int(live)));
+  } else {
+    using Word = std::conditional_t<sizeof(T) * N == 4, unsigned, std::uint16_t>;
+    w[0] = derived::load_if(live, reinterpret_cast<const Word*>(source));
+  }
+  return pack;
+}
+
+template <class T, class... Values>
+PLANNED_FN void store(T* target, bool live, Values... each) {
+  constexpr int N = sizeof...(Values);
+  const Held<T> values[] = {static_cast<Held<T>>(each)...};
+  Pack<T, N> pack;
+  if constexpr (sizeof(T) == 2 && N > 1) {
+    // One instruction rounds two.
+    OP_UNROLL
+    for (int i = 0; i < N; i += 2) {
+      if constexpr (std::is_same_v<T, Half>) {
+        reinterpret_cast<__half2&>(pack.elements[i]) = __floats2half2_rn(values[i], values[i + 1]);
+      } else {
+        reinterpret_cast<__nv_bfloat162&>(pack.elements[i]) =
+            __floats2bfloat162_rn(values[i], values[i + 1]);
+      }
+    }
+  } else {
+    OP_UNROLL
+    for (int i = 0; i < N; ++i) pack.elements[i] = static_cast<T>(values[i]);
+  }
+  using Words = std::conditional_t<sizeof(pack) == 16, uint4,
+                                   std::conditional_t<sizeof(pack) == 8, uint2, Pack<T, N>>>;
+  if (live) *reinterpret_cast<Words*>(target) = reinterpret_cast<const Words&>(pack);
+}
+
+template <class T, class... Values>
+PLANNED_FN void store_part(const Parted& result, int part, int offset, bool live, Values... values) {
+  if (!result.parts) return store(static_cast<T*>(result.data) + offset, live, values...);
+  float* target = result.parts + part * result.numel + offset;
+  (store(target++, live, values), ...);
+}
+
+using Target = derived::AtomicTarget<float>;
+
+// What a thread keeps of a Target. The rest stays in the kernel's argument.
+class Adder {
+ public:
+  PLANNED_FN explicit Adder(const Target& given) : given_(given) {
+    const Target own = given.for_this_thread();
+    data_ = own.data, mode_ = own.mode;
+  }
+
+  // Where neighbouring lanes `MayCollide`, a contended target first adds theirs up.
+  template <bool MayCollide, class... Values>
+  PLANNED_FN void add(int offset, bool live, Values... values) const {
+    constexpr int N = sizeof...(Values);
+    const float4 v{values...};
+    live &= ((values != 0) | ...);
+    if (mode_ != derived::SumMode::plain || (MayCollide && given_.contended)) {
+      if (live) add_each(given_, data_, mode_, offset, v, N);
+      return;
+    }
+#if __CUDA_ARCH__ >= 900
+    if constexpr (N == 4) {
+      asm volatile(
+          "{.reg .pred p; setp.ne.u32 p, %5, 0; @p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}"
+          :
+          : "l"(data_ + offset), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w), "r"(int(live)));
+      return;
+    }
+#endif
+    (derived::atomic_add_if(live, data_ + offset++, values), ...);
+  }
+
+ private:
+  static __device__ __noinline__ void add_each(const Target& given, float* data,
+                                               derived::SumMode mode, int offset, float4 v,
+                                               int count) {
+    Target own = given;
+    own.data = data, own.mode = mode;
+    OP_NO_UNROLL
+    for (int i = 0; i < count; ++i, v = {v.y, v.z, v.w, 0}) own.add(offset + i, v.x);
+  }
+
+  const Target& given_;
+  float* data_;
+  derived::SumMode mode_;
+};
+
+}  // namespace opsmith::detail::planned

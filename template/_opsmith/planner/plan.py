@@ -1,0 +1,124 @@
+"""Plans one op. In order:
+
+    reader.py      runs kernel.h on symbols, which gives its terms
+    gradients.py   derives the terms of backward
+    inversion.py   turns each scatter that it can into a gather
+    kernels.py     groups the sums into kernels, with memory.py and tiles.py
+    body.py        prints each kernel, and launchers.py the code that chooses and launches them
+
+This is done once for each entry of `specialize`, and once for all other calls.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .declaration import Declaration
+from .host import on_host
+from .kernels import Kernel, group, packed, tiled
+from .launchers import CPU, Choice, Device, Source, block
+from .memory import Layout
+from .passes import Passes, Stage
+from .report import describe_tensors, describe_threads, worth_specializing
+from .source import Unreadable
+from .syntax import Node
+from .tiles import Estimate, Limits
+
+DTYPES = {"float32": ("float", 4), "bfloat16": ("BFloat16", 2), "float16": ("Half", 2)}
+LIMITS = {"cuda": Limits(accumulators=56, instructions=1400), "cpu": Limits(10, 400)}
+MOST_IN_WIDE_PACKS = 48  # accumulators. Past that, 16-bit kernels take packs of 4 and not of 8
+
+
+@dataclass
+class Variant:
+    """The passes for one entry of `specialize`, or for none."""
+
+    values: Mapping[str, int]
+    declaration: Declaration
+    passes: dict[str, list[Stage]]
+    has_packs: bool
+    report: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+
+    @classmethod
+    def read(
+        cls, names: Mapping[str, Node | Unreadable], answers: Mapping[str, Any], values: Mapping[str, int]
+    ) -> "Variant":
+        declaration = Declaration(answers, values)
+        passes = Passes(names, declaration)
+        stages = {"forward": passes.forward()}
+        if any(x.differentiable for x in passes.tensors(passes.inputs)):
+            stages["backward"] = passes.backward()
+        # An op that lists its usual values gets only the plainest kernels for the others.
+        return cls(values, declaration, stages, bool(values) or not answers["variants"])
+
+    @property
+    def layouts(self) -> dict[Layout, str]:
+        """Each that a call may have, with the test for it."""
+        tensors = self.declaration.answers["tensors"]
+        free = [i for i, x in enumerate(tensors) if x["layout"] == "automatic" and len(x["shape"]) in (4, 5)]
+        if not free or not (tensors[0]["optional"] or len(tensors[0]["shape"]) in (4, 5)):
+            return {Layout(False): ""}
+        test = f"call.is_channels_last({free[0]})"
+        return {Layout(False): f" && !{test}", Layout(True): f" && {test}"}
+
+    @property
+    def condition(self) -> str:
+        tests = [f"params.{name.replace('[', '.values[')} == {n}" for name, n in self.values.items()]
+        divisors = [x for x in self.declaration.divisors if x.op != "constant" or x.value <= 0]
+        tests += [f"({on_host(x)}) > 0" for x in dict.fromkeys(divisors)]
+        return " && ".join(tests) or "true"
+
+    def choices(self, kernel: Kernel, device: Device, sizes: Sequence[int]) -> dict[int, Choice]:
+        """For each size of a real, in bytes."""
+        limits = LIMITS[device.name]
+        plain = tiled(kernel, limits, device.lanes)
+        found = {}
+        by_pack: dict[int, Kernel] = {}
+        for size in sizes:
+            found[size] = [plain]
+            if device is CPU or not self.has_packs:
+                continue
+            for pack in (8, 4) if size == 2 and not kernel.is_atomic else (4,):
+                if not (wide := packed(kernel, pack)):
+                    continue
+                held = Estimate(wide.sums, wide.outer, wide.vector, pack).accumulators(wide.tile)
+                if pack == 4 or held <= MOST_IN_WIDE_PACKS:
+                    by_pack[pack] = by_pack.get(pack) or tiled(wide, limits, device.lanes)
+                    found[size] = [by_pack[pack], plain]
+                    break
+        return found
+
+    def choosing(self, source: Source) -> Iterator[str]:
+        """The lines that pick and run a pass."""
+        dtypes = {name: DTYPES[name] for name in self.declaration.answers["dtypes"] if name in DTYPES}
+        sizes = sorted({size for _, size in dtypes.values()})
+        report = self.report.setdefault(source.device.name, {})
+        for layout, is_layout in self.layouts.items():
+            lines = report.setdefault("NHWC" if layout.channels_last else "NCHW", [])
+            for kind, stages in self.passes.items():
+                planned = [
+                    [self.choices(kernel, source.device, sizes) for kernel in group(stage, layout)]
+                    for stage in stages
+                ]
+                for choice in (choice for stage in planned for choice in stage if sizes):
+                    best = choice[sizes[-1]][0]
+                    lines.append(f"{kind}, {describe_threads(best)}")
+                    lines += [f"  {line}" for line in describe_tensors(best, layout)]
+                cases = []
+                for dtype, (type, size) in dtypes.items():
+                    name = source.steps(kind, [[c[size] for c in stage] for stage in planned], size)
+                    cases.append(f"if (call.is(DType::{dtype})) return {name}<{type}>(call, params);")
+                yield block(f"if (call.is(Pass::{kind}){is_layout})", cases)
+
+    def hints(self) -> list[str]:
+        stages = self.passes["forward"]
+        return worth_specializing([one for stage in stages for one in stage], self.declaration)
+
+
+def print_source(op: str, variants: Sequence[Variant], device: Device) -> str:
+    source = Source(device)
+    choosing = []
+    for variant in variants:
+        lines = [*variant.choosing(source)]
+        choosing.append(block(f"if ({variant.condition})", lines))
+    return source.text(op, choosing)
