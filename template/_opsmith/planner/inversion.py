@@ -57,8 +57,10 @@ def split_digits(terms: list[Term], splittable: Sequence[Expr]) -> tuple[list[Te
         is_last = whole in splittable[2:] and modulo(whole, divisor) not in known
         if is_small or is_last:
             continue
-        high = variable(f"{whole.name}_high", ceil_divide(whole.extent, divisor), whole.kind)
-        low = variable(f"{whole.name}_low", divisor, Kind.COORDINATE)
+        name, is_window = whole.name.removesuffix("_high"), whole.kind is Kind.WINDOW
+        kinds = (Kind.WINDOW, Kind.WINDOW) if is_window else (Kind.BATCH, Kind.COORDINATE)
+        high = variable(f"{name}_high", ceil_divide(whole.extent, divisor), kinds[0])
+        low = variable(f"{name}_low", divisor, kinds[1])
         mapping = {whole: high * divisor + low, x: high, modulo(whole, divisor): low}
         exists = less(mapping[whole], whole.extent)
         terms = [

@@ -25,7 +25,7 @@ from .syntax import Node
 from .tiles import Estimate, Limits
 
 DTYPES = {"float32": ("float", 4), "bfloat16": ("BFloat16", 2), "float16": ("Half", 2)}
-LIMITS = {"cuda": Limits(accumulators=56, instructions=1400), "cpu": Limits(10, 400)}
+LIMITS = {"cuda": Limits(accumulators=56, instructions=int(__import__('os').environ.get('T_LEN', 900))), "cpu": Limits(10, 300)}
 MOST_IN_WIDE_PACKS = 48  # accumulators. Past that, 16-bit kernels take packs of 4 and not of 8
 
 

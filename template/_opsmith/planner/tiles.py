@@ -11,7 +11,7 @@ from itertools import product
 from math import ceil, lcm, log2, prod
 from statistics import mean
 
-from .expr import Expr, Type, ordered, walk
+from .expr import Expr, Kind, Type, ordered, walk
 from .inversion import is_rectangular
 from .memory import accesses, typical, weight
 from .passes import Sum
@@ -21,12 +21,12 @@ from .terms import Term, index_of
 Tile = dict[Expr, int]
 
 LARGEST_SIDE = 16
-LEAST_GAIN = 0.04
+LEAST_GAIN = float(__import__('os').environ.get('T_GAIN', 0.08))
 # In instructions.
 COSTS = {"*": 0.5, "call": 6, "slope": 5, "/": 8, "floor_divide": 4, "modulo": 5, "pixel": 4}
 COSTS |= {"quotient": 6, "remainder": 8, "truncate": 6, "negate": 0, "detach": 0, "variable": 0}
 LOAD, ATOMIC_ADD, STORE, TURN, THREAD, LANE_SUM = 4, 16, 3, 10, 40, 8
-MEMORY_FLOOR = 10  # for each element of the largest tensor. No tile gets below that
+MEMORY_FLOOR = 16  # for each element of the largest tensor. No tile gets below that
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,11 @@ def _steps(tile: Tile, movable: Sequence[Expr]) -> Iterator[Tile]:
 def choose_tile(estimate: Estimate, start: Tile, limits: Limits) -> Tile:
     terms = [term for one in estimate.sums for term in one.terms]
     fixed = fixed_variables(terms) | {estimate.vector}
-    movable = ordered({x for term in terms for x in term.variables} - fixed)
+    # A window of unknown length may have one tap, so its loop stays as it is.
+    kept = {x for one in estimate.sums for x in one.kept}
+    variables = {x for term in terms for x in term.variables}
+    fixed |= {x for x in variables - kept if x.kind is Kind.WINDOW and x.extent.op != "constant"}
+    movable = ordered(variables - fixed)
     tile, cost = start, estimate.cost(start)[0]
     while True:
         best = None
