@@ -157,6 +157,11 @@ sum_over:
   ask: false
   default: ""
 
+sums:
+  type: yaml
+  ask: false
+  default: {}
+
 specialize:
   type: yaml
   ask: false
@@ -216,9 +221,9 @@ ops:
     {{ parse_project(
       dict(format=format, op_name=op_name, pattern=pattern, signature=signature, arity=arity,
            kernel=kernel, layout=layout, tensors=tensors, sizes=sizes, requires=requires, over=over,
-           sum_over=sum_over, specialize=specialize, dtypes=dtypes, autocast=autocast, aten=aten,
-           more_ops=more_ops, package_name=package_name, description=description, author=author,
-           license=license),
+           sum_over=sum_over, sums=sums, specialize=specialize, dtypes=dtypes, autocast=autocast,
+           aten=aten, more_ops=more_ops, package_name=package_name, description=description,
+           author=author, license=license),
       _copier_conf.dst_path) }}
 
 # The pages of docs/ that a repo carries.

@@ -17,6 +17,12 @@ def shaped(**tensors):
     return {"pattern": "custom", "signature": X, "tensors": tensors}
 
 
+def gather(out="[N]", sums=None, **further):
+    names = ", ".join(f"Tensor {name}" for name in ["out", *further])
+    answers = shaped(x="[N, C]", out=out, **further)
+    return answers | {"pattern": "gather", "signature": f"{X} -> ({names})", "sums": sums or {}}
+
+
 def specialized(answer):
     signature = "(Tensor x, int[2] stride, bool flip, float eps, int? limit)"
     return {"pattern": "gather", "signature": signature, "specialize": answer}
@@ -63,6 +69,22 @@ def specialized(answer):
         ({**shaped(x="[N]", out="bool[N]"), "pattern": "gather"}, "outputs of a gather are sums"),
         ({"pattern": "gather", "sum_over": "K"}, "sum_over: 'K' is not a size. Use one of N, C"),
         ({"pattern": "scatter", "sum_over": "C"}, "sum_over: a scatter op has none"),
+        ({"sums": {"s": "[]"}}, "sums: a pointwise op has none"),
+        (gather(sums=["s"]), 'sums: this should be a mapping, such as {total: "[N, C]"}'),
+        (gather(sums={"s": None}), 'sums.s: the shape is missing. Write it like s: "[N, C]"'),
+        (gather(sums={"s": "[M]"}), "sums.s: in 'M', 'M' is not known"),
+        (gather(sums={"x": "[N]"}), "sums: two things would both be called 'x'"),
+        (gather(sums={"s": "[N] saved"}), "sums.s: a sum is never saved or returned"),
+        (gather(sums={"s": "int64[N]"}), "Flag an index argmax or argmin"),
+        ({**gather(sums={"s": "[N]"}), "over": "out"}, "over: 'out' is not a choice. Use one of s"),
+        (shaped(x="[N]", out="[N] max"), "only an output of a gather or scatter op can be max"),
+        (gather("[N] max min"), "max contradicts min"),
+        (gather(i="int64[N] argmax"), "tensors.i: an argmax belongs to the nearest max or min"),
+        (gather("[N] max", i="int64[N] argmin"), "one such as out: real[N, C] min"),
+        (gather("[N] max", i="int32[N] argmax"), "Write int64[N] argmax"),
+        (gather("[N] max", i="int64[C] argmax"), "Write int64[N] argmax"),
+        (gather("[N] max", i="int64[N] argmax", j="int64[N] argmax"), "has an index already"),
+        (gather(other="[N] hidden"), "only an index can be hidden"),
         ({"specialize": {"C": 3}}, "specialize: a pointwise op has none"),
         (specialized("K"), "specialize: write a mapping, such as {K: [2, 3]}"),
         (specialized({"eps": 1}), "'eps' is not a size, or a required int, int[N] or bool"),

@@ -16,7 +16,16 @@ ANSWERS = {
     "signature": "(Tensor x, Tensor? m=None)",
     "tensors": {"x": "[N, C]", "m": "[N]", "out": "[N]"},
     "dtypes": "float32",
-    "more_ops": {"g": {"signature": "(Tensor x, Tensor? m=None)", "dtypes": "float32"}},
+    "more_ops": {
+        "g": {"signature": "(Tensor x, Tensor? m=None)", "dtypes": "float32"},
+        "h": {
+            "pattern": "gather",
+            "signature": "(Tensor x)",
+            "tensors": {"x": "[N, C] nograd", "out": "[N]"},
+            "sums": {"top": "[N] max", "at": "int64[N] argmax", "low": "[C] min"},
+            "dtypes": "float32",
+        },
+    },
 }
 GATHER = {
     "float sum = 0; sum += op.x(n, 0); op.out += sum;": "add each term to the output",
@@ -30,6 +39,7 @@ GATHER = {
     "op.out += op.x(n, 0); op.out /= op.C;": "Scale each term",
     "op.out += op.x(n, 0); op.out = silu(op.out);": "can only be added to",
     "if (op.x(n, 0) > op.out) op.out += 1;": "can only be added to",
+    "op.out.max(op.x(n, 0));": "like real[N, C] max",
     "op.out(n) += op.x(n, 0);": "give no index",
     "op.out += op.x(n);": "one index for each dimension",
     "op.out += op.x[n];": "round brackets",
@@ -58,6 +68,15 @@ GATHER = {
     "auto f = [](auto r) { return r + 2 / r; };"
     "op.out += f(f(f(f(f(f(f(f(op.x(n, 0)))))))));": "Write share(",
 }
+REDUCTIONS = {
+    "op.top += op.x(n, 0);": "Offer it each term: op.out.max(term)",
+    "op.low(0).max(op.x(n, 0));": "This is declared min",
+    "op.top.max(op.x(n, 0));": "Give each term its position",
+    "op.low(0).min(op.x(n, 0), n);": "declare an index",
+    "op.low.min(op.x(n, 0));": "Say where the term goes",
+    "op.at = n;": "An index is not written by hand",
+    "op.out += op.x(n, 1);": "Write the outputs in finish()",
+}
 POINTWISE = {
     "op.out = op.x * op.m;": "value_or",
     "op.out = expf(op.x);": "Drop the std:: or the f",
@@ -74,7 +93,7 @@ def repo(template, tmp_path_factory):
 
 
 def write_kernel(repo, op, body, helper=""):
-    index = ", Index n" if op == "f" else ""
+    index = ", Index n" if op != "g" else ""
     (repo / f"ops/{op}/kernel.h").write_text(
         f'#include "arguments.h"\nnamespace OP_NAMESPACE {{ {helper}\n'
         f"OP_FN auto forward(auto& op{index}) {{\n  {body}\n}}\n}}\n"
@@ -94,12 +113,12 @@ def explained(repo, op):
     return run(sys.executable, "-c", script, cwd=repo / "_opsmith/tools")
 
 
-@pytest.mark.parametrize("body", GATHER | POINTWISE)
+@pytest.mark.parametrize("body", GATHER | REDUCTIONS | POINTWISE)
 def test_a_first_attempt(repo, body):
-    op = "f" if body in GATHER else "g"
-    write_kernel(repo, op, body)
+    op = "f" if body in GATHER else "h" if body in REDUCTIONS else "g"
+    write_kernel(repo, op, body, "OP_FN void finish(auto&, Index) {}")
     said = explained(repo, op)
-    assert (GATHER | POINTWISE)[body] in said
+    assert (GATHER | REDUCTIONS | POINTWISE)[body] in said
     assert "return" in body or (f"ops/{op}/kernel.h:4: error" in said and body in said)
     assert len(said) < 800
 
@@ -130,6 +149,18 @@ def test_a_users_own_variables_hide_border_and_flattened(repo):
     write_kernel(repo, "f", body, "constexpr Index border = 0;")
     explained(repo, "f")
     assert not (repo / "report").read_text()
+
+
+def test_finish_is_a_free_name_without_sums(repo):
+    helper = "auto finish(auto& op, Index n) { return op.x(n, 0); }"
+    write_kernel(repo, "f", "op.out += finish(op, n);", helper)
+    explained(repo, "f")
+    assert not (repo / "report").read_text()
+
+
+def test_sums_need_a_finish(repo):
+    write_kernel(repo, "h", "")
+    assert "Define finish(auto& op, ...) with an Index for each of [N]" in explained(repo, "h")
 
 
 @pytest.mark.parametrize(

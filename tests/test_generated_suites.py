@@ -45,10 +45,9 @@ def differentiable(specs):
 
 
 def keeps_a_batch(op):
-    """Whether every output starts with the first input's first dimension."""
-    leads = {
-        "..." if spec.batched else (*spec.dims, None)[0] for spec in (op.inputs[0], *op.returns)
-    }
+    """Whether every output and sum starts with the first input's first dimension."""
+    specs = (op.inputs[0], *op.returns, *getattr(op, "sums", ()))
+    leads = {"..." if spec.batched else (*spec.dims, None)[0] for spec in specs}
     return len(leads) == 1
 
 

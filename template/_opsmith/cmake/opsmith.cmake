@@ -116,13 +116,19 @@ function(opsmith_add_aten source)
   target_sources(aten PRIVATE ${source})
 endfunction()
 
-# opsmith_add_op(<name> <its pattern's folder in csrc/opsmith> [ATEN] [CONTIGUOUS])
+# opsmith_add_op(<name> <its pattern's folder in csrc/opsmith> [ATEN] [CONTIGUOUS] [UNFUSED])
 function(opsmith_add_op name engine)
   set(glue _opsmith/csrc/glue/${name})
   opsmith_add_sources(${glue} BINDINGS binding.cpp CPU cpu.cpp CUDA cuda.cu)
   include(_opsmith/csrc/opsmith/${engine}/sources.cmake)  # which may use `name` and `glue`
   if("CONTIGUOUS" IN_LIST ARGN)
     opsmith_add_runtime(CUDA core/transpose.cu)
+  endif()
+  # Every pass of a maximum must round a term alike: see derived/extremes.h.
+  if("UNFUSED" IN_LIST ARGN)
+    set_property(SOURCE ${glue}/cpu.cpp APPEND PROPERTY
+                 COMPILE_OPTIONS -ffp-contract=off -fno-tree-vectorize -fno-tree-slp-vectorize)
+    set_property(SOURCE ${glue}/cuda.cu APPEND PROPERTY COMPILE_OPTIONS --fmad=false)
   endif()
   if("ATEN" IN_LIST ARGN)
     opsmith_add_aten(${glue}/aten.cpp)

@@ -44,10 +44,14 @@ def sizes_of(subject, case):
     return runtime.Sizes(subject.op, {**case, **subject.scalars_of(case)})
 
 
+def _specs(subject):
+    return (*subject.op.inputs, *subject.op.outputs, *subject.op.sums)
+
+
 def _dims(subject, case):
     """Each tensor's shape without its batch."""
     sizes = sizes_of(subject, case)
-    return {spec.name: sizes.dims(spec) for spec in (*subject.op.inputs, *subject.op.outputs)}
+    return {spec.name: sizes.dims(spec) for spec in _specs(subject)}
 
 
 def shapes(subject, case):
@@ -77,7 +81,7 @@ def _is_modest(subject, case):
     dims = _dims(subject, filled(subject, case))
     counts = [math.prod(shape) for shape in dims.values()]
     # A long dimension must not meet another, as it would in a kernel's loop over every pair.
-    tensors = (*subject.op.inputs, *subject.op.outputs)
+    tensors = _specs(subject)
     axes = {text: size for s in tensors for text, size in zip(s.dims, dims[s.name], strict=True)}
     if max(axes.values(), default=0) > 1000 and math.prod(axes.values()) > MAX_WORK:
         return False

@@ -18,7 +18,7 @@ from .shaped_cases import draw_case, filled, is_usable, sizes_of
 from .subject import ROOT
 
 # Each size in turn takes each of these that the op allows, while the call stays small.
-ODD, MULTIPLES = (3, 7, 13), (8, 16)
+ODD, MULTIPLES = (3, 9), (8, 16)
 SMALL_NUMEL = 40_000
 
 
@@ -82,8 +82,9 @@ def _case_of(subject, variant):
 
 def _resized(subject, case, variant, sizes):
     for size in sizes:
-        for name in reversed(subject.size_names):
-            other = case | {name: size}
+        for i, name in enumerate(reversed(subject.size_names)):
+            # Odd sizes also differ from their neighbours, so that a swap shows.
+            other = case | {name: size + 2 * (size % 2) * (i % 3)}
             if not (is_usable(subject, other) and _holds(subject, other, variant)):
                 continue
             if (size == sizes[0] or subject.numel(other) <= SMALL_NUMEL) and subject.affords(other):

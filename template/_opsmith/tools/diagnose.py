@@ -79,9 +79,9 @@ ADVICE = [
         error="Input<",
     ),
     Advice(
-        "An output can only be added to, and not read. Put the function in each term, or apply it "
-        "to the op's result in Python.",
-        error=r"\bTarget<|OwnElement<",
+        "An output can only be added to, and not read. Put the function in each term, or declare "
+        "`sums` in answers.yml and apply it in finish().",
+        error=r"\b(?:Extreme)?Target<|OwnElement<|OwnExtreme<|Unwritable<",
     ),
     Advice(
         "This is a number, not a tensor. Give all indices at once, or none in a pointwise op.",
@@ -94,7 +94,7 @@ ADVICE = [
     Advice(
         "A value that has a gradient cannot be kept in another type. Give each value a variable of "
         "its own, declared `auto`. A gather cannot keep a running value: add each term to op.out, "
-        "or write a maximum as a custom op.",
+        "or declare the output max and write op.out.max(term).",
         error=rf"(?:conver|operator ?.?=|assign).*{NUMBER}|{NUMBER}.*conver",
     ),
     Advice(

@@ -12,3 +12,9 @@
 #define OPSMITH_EDITOR_Op Op
 #define forward(...) forward(OPSMITH_EDITOR_##__VA_ARGS__)
 #endif
+
+#if defined(OPSMITH_EDITOR_FINISH_OP)
+#define OPSMITH_FINISH_auto OPSMITH_EDITOR_FINISH_OP
+#define OPSMITH_FINISH_const const
+#define finish(...) finish(OPSMITH_FINISH_##__VA_ARGS__)
+#endif

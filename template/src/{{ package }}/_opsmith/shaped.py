@@ -71,6 +71,8 @@ class Declaration(BaseDeclaration):
     bound: Mapping[str, tuple[str, int]] = field(default_factory=dict)
     # In order: a size's name and its expression, or None and a condition.
     steps: Sequence[tuple[str | None, str]] = ()
+    # What a gather's or a scatter's forward() adds to, and its finish() reads.
+    sums: Sequence[TensorSpec] = ()
 
     def _bind(self, arguments: Mapping[str, Any]) -> Sizes:
         specs = {spec.name: spec for spec in self.inputs}
@@ -109,6 +111,8 @@ class Declaration(BaseDeclaration):
         batch = list(batches[0]) if batches else []
         follows_channels = _is_channels_last(arguments[given[0].name], given[0])
 
+        for spec in self.sums:
+            sizes.dims(spec)
         result = {}
         for spec in (*given, *self.outputs):
             layout = (
@@ -140,13 +144,14 @@ class Declaration(BaseDeclaration):
         """It can if all that varies has a `...`: in a derivative, each differentiable input too."""
         fixed = {spec.name for spec in self.inputs if not spec.batched}
         derived = [spec for spec in self.inputs if spec.differentiable and step.reads]
-        if not (fixed <= shared.keys() and all(spec.batched for spec in (*derived, *self.outputs))):
+        written = (*derived, *self.outputs, *self.sums)
+        if not (fixed <= shared.keys() and all(spec.batched for spec in written)):
             return None
         return run(*(shared[name] if name in fixed else x for name, x in stacked.items()))
 
     def splits(self, step: Pass, shapes: Mapping[str, Any]) -> Iterator[Split]:
         """Those of a leading `...`."""
-        if all(spec.batched for spec in self.outputs):
+        if all(spec.batched for spec in (*self.outputs, *self.sums)):
             first = next(spec for spec in self.inputs if spec.batched and spec.name in shapes)
             like = {tensor.name: tensor.like for tensor in step.reads}
             batched = [name for name in shapes if self.spec(like.get(name, name)).batched]

@@ -11,6 +11,9 @@ enum class Element : std::uint8_t { real, acc, fixed };
 
 enum class Layout : std::uint8_t { automatic, row_major, channels_last };
 
+// What a gather or a scatter makes of an element's terms.
+enum class Reduction : std::uint8_t { sum, max, min };
+
 struct TensorSpec {
   const char* name;
   Element element;
@@ -26,6 +29,8 @@ struct TensorSpec {
   // For each dimension that the kernel sees, a number that all dimensions of that size share.
   // It is negative if the size is a literal.
   int axes[8] = {};
+  Reduction reduction = Reduction::sum;
+  int index_of = -1;  // for an argmax or an argmin, the tensor that it belongs to
 
   constexpr int kernel_rank() const { return rank + batched; }
   constexpr bool is_floating() const { return element != Element::fixed; }
@@ -90,7 +95,7 @@ struct PassSpec {
 struct Declaration {
   const char* package;
   const char* name;
-  const TensorSpec* tensors;  // inputs, then outputs
+  const TensorSpec* tensors;  // inputs, then outputs, then sums
   int inputs;
   int outputs;
   const PassSpec* passes;
@@ -99,6 +104,7 @@ struct Declaration {
   bool derived;  // its derivatives follow from its forward, rather than being written by hand
   bool contiguous;
   bool aten = false;
+  int sums = 0;  // what forward() adds to and finish() reads. No pass has a slot for them
 
   constexpr const PassSpec& pass(Pass kind) const {
     int i = 0;
@@ -106,5 +112,13 @@ struct Declaration {
     return passes[i];
   }
 };
+
+// Whether an output is a maximum or a minimum.
+constexpr bool has_extremes(const Declaration& op) {
+  bool found = false;
+  for (int i = op.inputs; i < op.inputs + op.outputs; ++i)
+    found |= op.tensors[i].reduction != Reduction::sum;
+  return found;
+}
 
 }  // namespace opsmith::detail

@@ -172,7 +172,7 @@ struct Kernel : PassSlots<Glue, P, F> {
   template <int T, class Term, class... I>
   OP_FN void scatter([[maybe_unused]] Term term, [[maybe_unused]] bool inside, I... index) const {
     if constexpr (kWritten<T>) {
-      sink<T>(index...).add(inside, contribution(term));
+      sink<T>(index...).add(inside && is_wanted<T>(), contribution(term));
     } else if constexpr (kGradients && Of<T>::kDerived && !Constant<Term>) {
       term.propagate(seed<T>(inside, index...));
     }
@@ -182,12 +182,20 @@ struct Kernel : PassSlots<Glue, P, F> {
   template <int T, class... I>
   OP_FN void store(F sum, I... index) const {
     constexpr int slot = Of<T>::kResult;
+    if (!is_wanted<T>()) return;
     with_storage<F>(dtype_of<T>(slot), [&]<class S>(S) {
       static_cast<S*>(slots[slot].data)[offset(slot, index...)] = static_cast<S>(sum);
     });
   }
 
  private:
+  // A launch that only looks for maxima leaves out the other outputs: see stages.h.
+  static constexpr bool kSearches = P == Pass::forward && has_extremes(Glue::kOp);
+  template <int T>
+  OP_FN bool is_wanted() const {
+    return !kSearches || slots[Of<T>::kResult].present;
+  }
+
   // It is found unsigned, because a padded index may be anything. Such an offset is never used.
   template <class... I>
   OP_FN Offset offset([[maybe_unused]] int slot, I... index) const {

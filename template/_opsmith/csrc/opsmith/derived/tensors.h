@@ -57,8 +57,20 @@ struct Target {
   }
   template <class Term>
   OP_FN void operator/=(Term) const {
+    static_assert(
+        sizeof(Term) == 0,
+        "An output is only added to. Scale each term: op.out += term / divisor. To divide "
+        "by a sum, declare `sums` and do that in finish().");
+  }
+  template <class Term, class... Position>
+  OP_FN void max(Term, Position...) const {
     static_assert(sizeof(Term) == 0,
-                  "An output is only added to. Scale each term: op.out += term / divisor.");
+                  "This is a sum. For a maximum, declare it in answers.yml like real[N, C] max.");
+  }
+  template <class Term, class... Position>
+  OP_FN void min(Term, Position...) const {
+    static_assert(sizeof(Term) == 0,
+                  "This is a sum. For a minimum, declare it in answers.yml like real[N, C] min.");
   }
   template <class... I>
   OP_FN const Target& operator()(I...) const {

@@ -21,7 +21,7 @@ bool has_word(std::string_view text, std::string_view word) {
 }  // namespace
 
 ShapedCall::ShapedCall(const Declaration& op, Pass pass, std::initializer_list<MaybeTensor> inputs)
-    : Call(op, pass, inputs), shapes_(op.inputs + op.outputs) {
+    : Call(op, pass, inputs), shapes_(op.inputs + op.outputs + op.sums) {
   check_ranks();
   choose_dtype();
   automatic_layout_ = first_input_is_channels_last() ? Layout::channels_last : Layout::row_major;

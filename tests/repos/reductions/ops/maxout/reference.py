@@ -1,0 +1,2 @@
+def reference(x, slope, bias):
+    return (x * slope + bias).amax(1)
