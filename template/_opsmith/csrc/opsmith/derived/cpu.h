@@ -6,6 +6,11 @@
 
 namespace opsmith::detail::derived {
 
+// The variant of K that takes the ranges which look for long sums.
+template <class Glue, class K>
+using Sampling =
+    std::conditional_t<K::kTargets == 0, K, Kernel<Glue, K::kPass, typename K::Float, General>>;
+
 // Runs the elements [begin, end): along memory, then along dimension 1, since neighbouring channels
 // tend to load the same values, and then along the rest.
 template <class Glue, class K, int Rank>
@@ -16,7 +21,11 @@ void run_range(const typename K::Tensors& shared_tensors, std::span<const typena
   const auto tensors = shared_tensors;
   const auto params = shared_params;
   typename K::Targets targets;
-  static_for<K::kTargets>([&](auto i) { targets[i] = given[i]; });
+  static_for<K::kTargets>([&](auto i) {
+    targets[i] = given[i];
+    // Even a call that is never made costs a loop its registers, so only one variant has that call.
+    if constexpr (!std::is_same_v<K, Sampling<Glue, K>>) targets[i].overflow = nullptr;
+  });
   std::array<int, Rank> order;
   for (int i = 0; i < Rank; ++i) order[i] = Rank - 1 - i;
   if constexpr (Rank > 2) {
@@ -52,7 +61,14 @@ void run_cpu(const Launch& launch, const typename Glue::Params& params,
   sum_on_threads<F>(
       launch, summed_results<Glue>(launch), domain.count, 1,
       [&](std::span<const ThreadTarget<F>> targets, Index begin, Index end) {
-        run_baseline([&] { run_range<Glue, K>(tensors, targets, params, domain, begin, end); });
+        const auto run = [&]<class Chosen>(std::type_identity<Chosen>) {
+          run_baseline(
+              [&] { run_range<Glue, Chosen>(tensors, targets, params, domain, begin, end); });
+        };
+        const bool sampled =
+            std::any_of(targets.begin(), targets.end(),
+                        [](const ThreadTarget<F>& target) { return target.overflow != nullptr; });
+        sampled ? run(std::type_identity<Sampling<Glue, K>>{}) : run(std::type_identity<K>{});
       });
 }
 
