@@ -58,6 +58,9 @@ def split_digits(terms: list[Term], splittable: Sequence[Expr]) -> tuple[list[Te
         if is_small or is_last:
             continue
         name, is_window = whole.name.removesuffix("_high"), whole.kind is Kind.WINDOW
+        taken = {y.name for term in terms for y in term.variables if y is not whole}
+        while {f"{name}_high", f"{name}_low"} & taken:
+            name += "'"
         kinds = (Kind.WINDOW, Kind.WINDOW) if is_window else (Kind.BATCH, Kind.COORDINATE)
         high = variable(f"{name}_high", ceil_divide(whole.extent, divisor), kinds[0])
         low = variable(f"{name}_low", divisor, kinds[1])
@@ -204,7 +207,7 @@ def invert(terms: list[Term], declaration: Declaration) -> tuple[list[Term], lis
     """The terms of one tensor as a gather, and the variables that count its elements."""
     assert terms[0].target
     tensor, shape = terms[0].target.value, shape_of(terms[0].target)
-    unnamed = [variable(f"i{dim}", size, Kind.COORDINATE) for dim, size in enumerate(shape)]
+    unnamed = [variable(f"dim {dim}", size, Kind.COORDINATE) for dim, size in enumerate(shape)]
     solvers = []
     for term in terms:
         cases = _cases(term)

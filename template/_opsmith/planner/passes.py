@@ -52,7 +52,7 @@ class Passes:
         declaration, definition = self.declaration, self.names.get(function)
         if not isinstance(definition, Node):
             raise definition or Unreadable(f"where `{function}` is defined")
-        names = [x.text or f"i{dim}" for dim, x in enumerate(definition.children[1:-1])]
+        names = [x.text or f"index {dim}" for dim, x in enumerate(definition.children[1:-1])]
         coordinates = _coordinates(declaration.shapes[declaration.tensors[over].like], names)
         own = [name for name in written if declaration.entries[name]["gathered"]]
         terms = Reader(self.names, declaration).read(function, coordinates, written, own)
@@ -153,7 +153,7 @@ class Passes:
 
     def no_term(self, tensor: Tensor) -> Term:
         shape = self.declaration.shapes[tensor.like]
-        index = _coordinates(shape, [f"i{dim}" for dim in range(len(shape))])
+        index = _coordinates(shape, [f"index {dim}" for dim in range(len(shape))])
         variables = tuple(x for x in index if x is not ZERO)
         return Term(variables, FALSE, element(tensor, index, shape), real(0), ZERO)
 

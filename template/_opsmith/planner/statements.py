@@ -63,7 +63,7 @@ class Statements:
 
     def fresh(self, prefix: str) -> str:
         self.count += 1
-        return f"{re.sub(r'[^A-Za-z0-9_]', '', prefix).strip('_')}_{self.count}"
+        return f"{re.sub(r'#.*|[^A-Za-z0-9_]', '', prefix).strip('_')}_{self.count}"
 
     def bind(self, variable: Expr, name: str) -> None:
         self.homes[variable] = self.blocks[-1]

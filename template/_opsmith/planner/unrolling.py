@@ -37,18 +37,19 @@ class Unrolled:
         self.counters: dict[Expr, Expr] = {}
         positions: dict[Expr, Expr] = {}
         for x in ordered({x for term in kernel.terms for x in term.variables}):
+            name = f"{x.name}#{x.serial}"  # no two may turn out the same
             if not is_rectangular(x):
                 # A vector's lanes run such a loop for as long as the longest of them needs.
                 extent = substitution(positions)(x.extent)
                 if self.lane in extent.variables:
                     extent = node("largest", Type.INT, (extent,), self.lane)
-                self.counters[x] = positions[x] = variable(x.name, extent, x.kind)
+                self.counters[x] = positions[x] = variable(name, extent, x.kind)
                 continue
             side = side_of(kernel.tile, x)
-            offset = self.offsets[x] = variable(f"{x.name}+", constant(side), x.kind)
+            offset = self.offsets[x] = variable(f"{name}+", constant(side), x.kind)
             if x is kernel.vector and lanes > 1:
                 side, offset = lanes, self.lane
-            self.counters[x] = variable(x.name, ceil_divide(x.extent, constant(side)), x.kind)
+            self.counters[x] = variable(name, ceil_divide(x.extent, constant(side)), x.kind)
             positions[x] = self.counters[x] * side + offset
         self.put = substitution(positions)
         self.outer = [self.counters[x] for x in kernel.outer if self.counters[x] is not ZERO]
