@@ -209,7 +209,9 @@ class Stage final : Host {
   void* scratch(Index bytes) override { return call_.host.scratch(bytes); }
   bool is_deterministic() const override { return call_.host.is_deterministic(); }
   void nondeterministic() const override { call_.host.nondeterministic(); }
-  Buffer rearranged(int, const std::vector<int>&) override { fail("a stage takes any strides"); }
+  Buffer rearranged(int, const std::vector<int>&) override {
+    throw std::logic_error("the general kernel takes any strides");
+  }
   void adopt(int, void*) override {}
   [[noreturn]] void fail(const std::string& message) const override {
     call_.host.fail(message);
