@@ -46,7 +46,8 @@ def whole(value: Any) -> Expr:
 
 
 def presence(tensor: Tensor) -> Expr:
-    return parameter(f"t_{tensor.name}.present", Type.BOOL) if tensor.optional else TRUE
+    text = f"call.has(Role::{tensor.role}, {tensor.like})"
+    return parameter(text, Type.BOOL) if tensor.optional else TRUE
 
 
 @dataclass

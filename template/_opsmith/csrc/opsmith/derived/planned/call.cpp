@@ -30,7 +30,7 @@ bool Call::is_ordinary() const {
 
 bool Call::needs(std::initializer_list<int> inputs) const {
   return std::any_of(inputs.begin(), inputs.end(),
-                     [&](int like) { return result(Role::derivative, like).present; });
+                     [&](int like) { return has(Role::derivative, like); });
 }
 
 Operand Call::result(Role role, int like) const {

@@ -45,6 +45,7 @@ class Call {
   bool is(Pass pass) const { return launch.pass.kind == pass; }
   bool is(DType dtype) const { return launch.dtype == dtype; }
   bool is_channels_last(int tensor) const { return launch.host.is_channels_last(tensor); }
+  bool has(Role role, int like) const { return result(role, like).present; }
   // Whether the gradient of any of these inputs is wanted.
   bool needs(std::initializer_list<int> inputs) const;
 
