@@ -18,5 +18,5 @@ requires:
   - stride1 > 0 and stride2 > 0
   - pad_size >= 0 and max_displacement >= 0
   - C > 0
-sum_over: C
+specialize: {kernel_size: 1, stride1: 1, stride2: [1, 2]}
 description: FlowNet's cost volume

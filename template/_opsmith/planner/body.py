@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from math import prod
 
-from .expr import FALSE, TRUE, ZERO, Expr, Type, offset_of, walk
+from .expr import FALSE, ONE, TRUE, ZERO, Expr, Type, offset_of, parameter, walk
 from .host import on_host
 from .kernels import Kernel
+from .memory import accesses, is_looked_up, only_dimension, targets
 from .simplify import both, conjuncts, either
-from .statements import STORED, Address, Block, Statements
-from .terms import Tensor, index_of, like
+from .statements import BYTES, STORED, Address, Block, Statements
+from .terms import Tensor, index_of, like, shape_of
 from .unrolling import SPLIT, Instance, Unrolled
 
 SHORT_SUM = 256  # so many terms need no more than a float
@@ -40,6 +41,7 @@ class Body(Statements):
         self.has_checks = any(not x.target and x.guard is not FALSE for x in instances)
         self.has_extremes = any(x.target and x.target.value.reduction != "sum" for x in instances)
 
+        self.slab = self.slab_width()
         top = self.blocks[0]
         if self.has_checks:
             self.line(f"{'Mask' if self.is_cpu else 'bool'} out_of_range{{}};")
@@ -62,15 +64,36 @@ class Body(Statements):
 
     # Loops
 
+    def slab_width(self) -> Expr | None:
+        """In a kernel that picks whole rows of a table: see slab_width() in planned/cuda.cuh."""
+        kernel, first = self.kernel, self.unrolled.outer[:1]
+        if self.is_cpu or self.unrolled.split or first != [self.unrolled.counters.get(kernel.vector or ZERO)]:
+            return None
+        for load in accesses(kernel.sums):
+            assert kernel.vector
+            rows = [size for i, size in zip(index_of(load), shape_of(load), strict=True) if is_looked_up(i)]
+            if rows and [only_dimension(load, kernel.vector)] == kernel.orders[load.value][:1]:
+                element = 4 if load in targets(kernel.sums) else BYTES.get(load.value.element, self.real_bytes)
+                sizes = (first[0].extent, ZERO + element * kernel.tile.get(kernel.vector, 1), prod(rows, start=ONE))
+                return parameter(f"slab_width({', '.join(map(on_host, sizes))})", is_size=True)
+        return None
+
+    def extent_of(self, x: Expr) -> Expr:
+        """Among the threads of one slab."""
+        return self.slab if self.slab and x is self.unrolled.outer[0] else x.extent
+
     def decode(self, variables: Sequence[Expr], number: str) -> None:
         """Takes a flat number apart. The first variable is the fastest."""
         rest = self.fresh("rest")
         if variables:
             self.line(f"int {rest} = {number};")
         for x in variables:
-            value = f"take({rest}, {self.arguments.divider(x.extent)})"
+            extent = self.extent_of(x)
+            value = rest if x is variables[-1] else f"take({rest}, {self.arguments.divider(extent)})"
+            if extent is not x.extent:
+                value += f" + blockIdx.z * {self.name(extent)}"
             self.bind(x, name := self.fresh(x.name))
-            self.line(f"const int {name} = {rest if x is variables[-1] else value};")
+            self.line(f"const int {name} = {value};")
 
     def open_rows(self, variables: Sequence[Expr], span: str, is_outer: bool) -> None:
         """The CPU runs a range of flat numbers row by row, so most of its work is in a plain loop."""
@@ -200,7 +223,7 @@ class Body(Statements):
             block.lines.insert(0, f"{registers.type} {name}[{count}] = {{}};")
             if registers.is_long:
                 block.lines[1:1] = [
-                    f"volatile Like<{registers.type}, double> totals_{name}[{count}];",
+                    f"Totals<{registers.type}, {count}> totals_{name};",
                     f"LongSums<{registers.type}, {count}> long_{name}(totals_{name});",
                 ]
                 self.line(f"long_{name}.finish({name});")

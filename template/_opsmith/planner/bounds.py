@@ -14,7 +14,7 @@ MOST_STEPS = 12
 
 def _is_nonnegative_atom(atom: Expr) -> bool:
     match atom.op:
-        case "variable" | "size" | "modulo":
+        case "variable" | "size" | "modulo" | "clamped":
             return True
         case "floor_divide" | "in_packs":
             return is_nonnegative(atom.args[0])
@@ -33,7 +33,7 @@ def _is_nonnegative_atom(atom: Expr) -> bool:
 def _upper_bound(monomial: Monomial) -> tuple[list[Expr], Expr, int] | None:
     """(atoms, x, d): that product of the monomial's atoms is at most x / d."""
     for atom in sorted(monomial, key=lambda atom: atom.op != "variable"):
-        if atom.op in ("variable", "modulo"):
+        if atom.op in ("variable", "modulo", "clamped"):
             return [atom], atom.args[-1] - 1, 1
         if atom.op == "floor_divide":
             numerator, divisor = atom.args

@@ -100,7 +100,7 @@ class Declaration:
             "temporary" if entry.get("is_sum") else "value",
             entry["optional"],
             entry["differentiable"],
-            entry.get("reduction") or "sum",
+            reduction=entry.get("reduction", "sum"),
         )
         if owner := entry.get("index_of"):
             self.tensors[owner] = replace(self.tensors[owner], positions=tensor)

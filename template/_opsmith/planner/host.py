@@ -101,7 +101,7 @@ def magnitude(x: Expr) -> str:
                 for monomial, c in coefficients(x - uniform).items()
             ]
             return f"({' + '.join(products + [magnitude(uniform)] * bool(coefficients(uniform)))})"
-        case "variable" | "largest" | "modulo" | "remainder" | "narrow":
+        case "variable" | "largest" | "clamped" | "modulo" | "remainder" | "narrow":
             return magnitude(x.args[-1])
         case "pixel":
             return f"({magnitude(x.args[1])} + 2)"

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from math import gcd, prod
 from statistics import mean
 
-from .expr import ONE, Expr, Kind, Type, coefficients, linear, node, ordered, walk
+from .expr import ONE, ZERO, Expr, Kind, Type, coefficients, linear, node, ordered, variable, walk
 from .inversion import is_coordinate, is_rectangular
 from .memory import Layout, accesses, only_dimension, targets, typical, weight
 from .passes import Stage, Sum
 from .simplify import common_factor, substitution
 from .terms import Tensor, Term, index_of, shape_of
-from .tiles import Estimate, Limits, Tile, choose_tile, fixed_variables, is_unrolled, periods
+from .tiles import Estimate, Limits, Tile, choose_tile, fixed_variables, is_unrolled, offsets_in, periods
 
 MOST_UNROLLED_ELEMENTS = 9  # of a small result, such as a filter's weights
 HEAVY = 1 / 8  # of the largest access
@@ -84,13 +84,22 @@ def _joined(a: Kernel, b: Kernel) -> Kernel | None:
     are_sums = all(x.value.reduction == "sum" for x in targets(a.sums + b.sums))
     if not (same_threads and are_sums) or (b.split and {*a.split} != {*b.split}):
         return None
-    if fixed_variables(a.terms + b.terms) & (a.tile | b.tile).keys():
+    # Only loads that are written out can be shared, and only a warp can sum a tile's parts cheaply.
+    tile = a.tile | b.tile
+    loops = {x for t in a.terms + b.terms for x in t.variables} - {*a.outer, *a.split, *tile}
+    if any(x.extent.op != "constant" for x in loops) or (a.split and a.vector not in a.split):
         return None
-    return replace(a, sums=a.sums + b.sums, tile=a.tile | b.tile)
+    unrolled = {x: x.extent.value for x in ordered(loops)}
+    if prod(unrolled.values()) > MOST_UNROLLED_ELEMENTS:
+        return None
+    return replace(a, sums=a.sums + b.sums, tile=tile | unrolled)
 
 
-def group(stage: Stage, layout: Layout) -> list[Kernel]:
-    """The kernels of a stage, with no tiles yet but the necessary ones."""
+def group(stage: Stage, layout: Layout, most_joined: int) -> list[Kernel]:
+    """The kernels of a stage, with no tiles yet but the necessary ones.
+
+    Sums are not joined if that needs a tile of more than `most_joined`.
+    """
     kernels: list[Kernel] = []
     for one in stage:
         vector = layout.vector_variable(one)
@@ -98,7 +107,7 @@ def group(stage: Stage, layout: Layout) -> list[Kernel]:
         outer = tuple(x for x in one.kept if x not in tile)
         kernel = Kernel((one,), vector, outer, tuple(_split_variables(one, vector)), tile, {})
         for i, other in enumerate(kernels):
-            if joined := _joined(other, kernel):
+            if (joined := _joined(other, kernel)) and prod(joined.tile.values()) <= most_joined:
                 kernels[i] = joined
                 break
         else:
@@ -153,24 +162,30 @@ def packed(kernel: Kernel, pack: int) -> Kernel | None:
     if any(only_dimension(x, vector) != kernel.orders[x.value][0] for x in heavy):
         return None
     rows = [(index_of(x)[dim], shape_of(x)[dim]) for x in heavy for dim in kernel.orders[x.value][:1]]
-    sizes = _sizes_in(vector.extent) + [x for row in rows for part in row for x in _sizes_in(part)]
+    sizes = [x for size in (vector.extent, *(size for _, size in rows)) for x in _sizes_in(size)]
+    sizes += [x for index, _ in rows if not offsets_in(index) for x in _sizes_in(index)]
     in_packs = {x: node("in_packs", Type.INT, (x,), pack) * pack for x in sizes}
     assume = substitution(in_packs)
     kernel = _mapped(kernel, assume)
     assert kernel.vector
     if pack_width(ONE, kernel.vector.extent, pack) < pack:
         return None
-    # Short windows will be unrolled, which leaves their offsets constant.
-    offsets = {x for t in kernel.terms for x in t.variables if x.kind is Kind.WINDOW}
-    inner = {x for index, _ in rows for x in assume(index).variables if x is not kernel.vector}
-    unrolled = {x: x.extent.value for x in ordered(offsets & inner) if x.extent.op == "constant"}
-    if prod(unrolled.values()) > 16 or unrolled.keys() & fixed_variables(kernel.terms):
+    # A short window is unrolled, which leaves its offsets constant. One of unknown length is loaded
+    # by the element, but four offsets of four neighbours still share their loads.
+    rows = [(assume(index), assume(size)) for index, size in rows]
+    offsets = ordered({x for row in rows for x in row[0].variables if x.kind is Kind.WINDOW} - {kernel.vector})
+    sides = {x: x.extent.value if x.extent.op == "constant" else 4 for x in offsets}
+    if prod(sides.values()) > 16 or sides.keys() & fixed_variables(kernel.terms):
         return None
-    start = node("variable", Type.INT, (kernel.vector.extent,), ("start", Kind.LOOP))
-    first = substitution({kernel.vector: start * pack} | {x: x.extent - 1 for x in unrolled})
-    if any(pack_width(first(assume(index)), assume(size), pack) < 2 for index, size in rows):
+    start = variable("start", kernel.vector.extent, Kind.LOOP)
+    first = substitution({kernel.vector: start * pack} | dict.fromkeys(offsets, ZERO))
+    for index, size in rows:
+        slides = any(x.extent.op != "constant" for x in offsets_in(index))
+        if pack_width(first(index), size, pack) < 2 and not slides:
+            return None
+    if pack > 4 and any(x.extent.op != "constant" for x in offsets):
         return None
-    tile = kernel.tile | unrolled | {kernel.vector: pack}
+    tile = kernel.tile | sides | {kernel.vector: pack}
     return replace(kernel, tile=tile, pack=pack, multiples=tuple(in_packs))
 
 
@@ -179,6 +194,11 @@ def tiled(kernel: Kernel, limits: Limits, lanes: int) -> Kernel:
     start = periods(kernel.terms)
     if lanes > 1 and kernel.vector:
         start.pop(kernel.vector, None)
+    if lanes == 1:
+        # A loop over a short window along memory would wait for the same cache lines each turn.
+        along = (i for x in accesses(kernel.sums) for i in index_of(x) if kernel.vector in i.variables)
+        windows = {x for i in along for x in i.variables if x.kind is Kind.WINDOW} - {kernel.vector}
+        start |= {x: x.extent.value for x in ordered(windows) if x.extent.op == "constant" and x.extent.value <= 9}
     start |= kernel.tile
     estimate = Estimate(kernel.sums, kernel.outer, kernel.vector, kernel.pack)
     tile = choose_tile(estimate, start, limits)

@@ -11,7 +11,7 @@ from .expr import ONE, ZERO, Expr
 from .host import magnitude, on_host
 from .inversion import is_rectangular
 from .kernels import Kernel
-from .memory import dense_dimensions, targets
+from .memory import dense_dimensions, is_looked_up, targets
 from .report import describe_threads
 from .terms import Tensor, index_of, shape_of
 
@@ -71,11 +71,15 @@ def _launcher(kernel: Kernel, body: Body) -> list[str]:
         lines.append(f"const Operand t_{tensor.name} = {source};")
         if (width := body.alignments[tensor]) > 1:
             lines.append(f"if (!t_{tensor.name}.is_aligned({width})) return false;")
+    if kernel.pack > 1:
+        lines += [f"if (!takes_packs(target(call, t_{x.name}))) return false;" for x in body.atomic]
     spaces = (body.unrolled.outer, body.unrolled.split)
-    extents = [listed(f"Index({on_host(x.extent)})" for x in space) for space in spaces]
+    extents = [listed(f"Index({on_host(body.extent_of(x))})" for x in space) for space in spaces]
     flags = (str(flag).lower() for flag in (body.is_along_sum, body.has_extremes))
     largest = [f"t_{x.name}.numel()" for x in body.partial]
-    lines.append(f"const Work work = share_work({', '.join([*extents, *flags])}, {' + '.join(largest) or 0});")
+    lines.append(f"Work work = share_work({', '.join([*extents, *flags])}, {' + '.join(largest) or 0});")
+    if body.slab:
+        lines.append(f"work.slabs = ({on_host(spaces[0][0].extent)}) / {on_host(body.slab)};")
     limits = "".join(f"\n    {x}," for x in body.arguments.magnitudes)
     lines.append(f"if (!work.fits || !fit({{{limits}}})) return false;")
     values = "".join(f"\n    {value}," for _, value in body.arguments.members)
@@ -93,9 +97,9 @@ class Source:
 
     def kernel(self, kernel: Kernel, real_bytes: int) -> str:
         """The call that launches it."""
-        key = (kernel, real_bytes if kernel.pack > 1 else 0)
+        key = (kernel, real_bytes if kernel.pack > 1 else 4)
         if key not in self.printed:
-            body = Body(kernel, self.device.lanes, real_bytes)
+            body = Body(kernel, self.device.lanes, key[1])
             members = (f"{type} {name};" for (type, _), name in body.arguments.members.items())
             launcher = "bool launch_@(Call& call, const Params& params, Entry<@_arguments> kernel)"
             parts = [
@@ -155,7 +159,7 @@ def _atomic_results(kernels: Sequence[Kernel]) -> list[str]:
                 count = prod((x.extent for x in one.kept if is_rectangular(x)), start=ONE)
                 adds[tensor] = adds.get(tensor, ZERO) + count
                 operand = _operand(tensor, shape_of(target), kernel.orders[tensor], True)
-                by_data = any(i.has_loads or not all(map(is_rectangular, i.variables)) for i in index_of(target))
+                by_data = any(is_looked_up(i) or not all(map(is_rectangular, i.variables)) for i in index_of(target))
                 found[tensor] = operand, by_data or found.get(tensor, ("", False))[1]
     return [
         listed([operand, f"Index({on_host(adds[tensor])})", str(by_data).lower()])

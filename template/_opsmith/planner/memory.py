@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from statistics import mean
 
-from .expr import ONE, Expr, Kind, ordered, parameter, walk
+from .expr import ONE, Expr, Kind, Type, ordered, parameter, walk
 from .inversion import is_rectangular
 from .passes import Sum
 from .terms import Tensor, index_of, shape_of
@@ -116,6 +116,12 @@ class Layout:
                 if tensor:
                     found.setdefault(tensor, order)
         return found
+
+
+def is_looked_up(index: Expr) -> bool:
+    """Whether it comes from a tensor of whole numbers, with an entry for each row of work."""
+    loads = (x for x in walk(index) if x.op == "load" and x.type is Type.INT)
+    return any(y.kind is not Kind.LOOP for x in loads for y in x.variables)
 
 
 def can_copy(tensor: Tensor, is_written: bool) -> bool:

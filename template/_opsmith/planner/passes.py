@@ -98,6 +98,7 @@ class Passes:
             tensor.layout,
             "temporary" if is_sum else "derivative" if is_input else "seed",
             optional=is_input or (not is_sum and len(seeds) > 1),
+            is_gradient=True,
         )
 
     def gradients(self, term: Term) -> list[Term]:

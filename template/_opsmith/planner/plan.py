@@ -25,7 +25,8 @@ from .syntax import Node
 from .tiles import Estimate, Limits
 
 DTYPES = {"float32": ("float", 4), "bfloat16": ("BFloat16", 2), "float16": ("Half", 2)}
-LIMITS = {"cuda": Limits(accumulators=56, instructions=int(__import__('os').environ.get('T_LEN', 900))), "cpu": Limits(10, 300)}
+LIMITS = {"cuda": Limits(accumulators=56, values=112, instructions=900), "cpu": Limits(10, 48, 300)}
+MOST_JOINED = {"cuda": 81, "cpu": 4}
 MOST_IN_WIDE_PACKS = 48  # accumulators. Past that, 16-bit kernels take packs of 4 and not of 8
 
 
@@ -91,13 +92,15 @@ class Variant:
     def choosing(self, source: Source) -> Iterator[str]:
         """The lines that pick and run a pass."""
         dtypes = {name: DTYPES[name] for name in self.declaration.answers["dtypes"] if name in DTYPES}
+        if source.device is CPU and self.values:  # to save build time
+            dtypes = {name: row for name, row in dtypes.items() if name == "float32"}
         sizes = sorted({size for _, size in dtypes.values()})
         report = self.report.setdefault(source.device.name, {})
         for layout, is_layout in self.layouts.items():
             lines = report.setdefault("NHWC" if layout.channels_last else "NCHW", [])
             for kind, stages in self.passes.items():
                 planned = [
-                    [self.choices(kernel, source.device, sizes) for kernel in group(stage, layout)]
+                    [self.choices(kernel, source.device, sizes) for kernel in group(stage, layout, MOST_JOINED[source.device.name])]
                     for stage in stages
                 ]
                 for choice in (choice for stage in planned for choice in stage if sizes):

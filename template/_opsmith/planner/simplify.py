@@ -194,6 +194,11 @@ def maximum(a: Expr, b: Expr) -> Expr:
     return _extreme("max", a, b)
 
 
+def clamped(x: Expr, extent: Expr) -> Expr:
+    """x, or the last of `extent` if it lies past that. x is not negative, and `extent` is positive."""
+    return x if less(x, extent) is TRUE else node("clamped", Type.INT, (x, extent))
+
+
 def bits(symbol: str, a: Expr, b: Expr) -> Expr:
     """A bitwise operator. Shifts and masks of a power of two are arithmetic."""
     if b.op == "constant":
@@ -239,6 +244,7 @@ BUILDERS: dict[str, Callable[..., Expr]] = {
     "modulo": modulo,
     "quotient": quotient,
     "remainder": remainder,
+    "clamped": clamped,
     "min": minimum,
     "max": maximum,
     "*": operator.mul,

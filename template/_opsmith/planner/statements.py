@@ -118,6 +118,8 @@ class Statements:
             case "and":
                 *others, last = sorted(x.args, key=lambda y: (self.home(y).depth, self.varies(y)))
                 return f"{operand(both(*others))} & {operand(last)}"
+            case "clamped":
+                return f"lesser({operand(x.args[0])}, {operand(x.args[1] - 1)})"
             case "largest":
                 return f"largest({self.name(x.args[0])})"
             case "narrow":
@@ -165,14 +167,12 @@ class Statements:
         """A constant offset stays out of the variable, to become part of the instruction."""
         type = ("" if is_written else "const ") + STORED[tensor.element] + "*"
         data = self.arguments.add("void*", f"t_{tensor.name}.data", tensor.name + "_")
-        base = offset - offset_of(offset)
-        name = self.once(
-            (tensor, base),
-            self.home(base),
-            "auto",
-            lambda: f"static_cast<{type}>({data}) + {self.name(base)}",
-            "p",
-        )
+        base = polynomial(p for p in coefficients(offset).items() if not all(x.is_uniform for x in p[0]))
+        start = f"static_cast<{type}>({data})"
+        name = self.once((tensor, base), self.home(base), "auto", lambda: f"plus({start}, {self.name(base)})", "p")
+        # A step from one row of a tile to the next is then a single instruction.
+        if (step := offset - base - offset_of(offset)) is not ZERO:
+            name = f"plus({name}, {self.arguments.number(step, is_summand=True)})"
         return f"{name} + {offset_of(offset)}".removesuffix(" + 0")
 
     def address(self, load: Expr, may_pack: bool = True) -> Address:

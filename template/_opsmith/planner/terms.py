@@ -18,6 +18,7 @@ class Tensor:
     role: str = "value"  # as in core/declaration.h, or `temporary`
     optional: bool = False
     differentiable: bool = False
+    is_gradient: bool = False
     reduction: str = "sum"
     # Beside a maximum or a minimum: where it was found, and how many terms are equal to it.
     positions: "Tensor | None" = None

@@ -1,17 +1,16 @@
 """Chooses how many values of each variable one thread takes at once: its tile.
 
 A thread that makes 8 rows of a 3 by 3 window loads 10 rows for them, not 24, and the weights once.
-Starting from no tile, the step that saves most instructions is taken until none saves enough.
+Every tile within the device's limits is judged by the instructions that it would run.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import product
-from math import ceil, lcm, log2, prod
-from statistics import mean
+from itertools import combinations, product
+from math import ceil, lcm, prod
 
-from .expr import Expr, Kind, Type, ordered, walk
+from .expr import Expr, Kind, Type, coefficients, ordered, walk
 from .inversion import is_rectangular
 from .memory import accesses, typical, weight
 from .passes import Sum
@@ -19,19 +18,21 @@ from .simplify import at
 from .terms import Term, index_of
 
 Tile = dict[Expr, int]
+Sides = tuple[tuple[Expr, int], ...]
 
-LARGEST_SIDE = 16
-LEAST_GAIN = float(__import__('os').environ.get('T_GAIN', 0.08))
-# In instructions.
+# Costs are in instructions. An operation that is not listed takes one.
 COSTS = {"*": 0.5, "call": 6, "slope": 5, "/": 8, "floor_divide": 4, "modulo": 5, "pixel": 4}
 COSTS |= {"quotient": 6, "remainder": 8, "truncate": 6, "negate": 0, "detach": 0, "variable": 0}
-LOAD, ATOMIC_ADD, STORE, TURN, THREAD, LANE_SUM = 4, 16, 3, 10, 40, 8
-MEMORY_FLOOR = 16  # for each element of the largest tensor. No tile gets below that
+LOAD, BROADCAST, STORE, ATOMIC_ADD, LANE_SUM = 4, 2, 3, 16, 8
+TURN, THREAD = 40, 40  # of a loop, which waits for its loads, and of starting a thread
+LENGTH = 0.25  # what code of the greatest length costs in build time and registers, as a share
+MEMORY = 12  # for each element of the largest tensor. No tile saves any of that
 
 
 @dataclass(frozen=True)
 class Limits:
     accumulators: int
+    values: int  # loaded or summed. A thread starts its loads early, so it holds them all at once
     instructions: int
 
 
@@ -49,6 +50,13 @@ def fixed_variables(terms: Sequence[Term]) -> set[Expr]:
     return {y for x in uneven for y in x.variables}
 
 
+def offsets_in(index: Expr) -> list[Expr]:
+    """The windows that slide over a coordinate here, so that neighbours load the same elements."""
+    steady = [x for x in ordered(index.variables) if abs(coefficients(index).get((x,), 0)) in (1, 2)]
+    windows = [x for x in steady if x.kind is Kind.WINDOW]
+    return windows if len(windows) < len(steady) else []
+
+
 def periods(terms: Sequence[Term]) -> Tile:
     """With a tile of 2 along x, `x % 2` and `x / 2` cost nothing."""
     found: Tile = {}
@@ -61,7 +69,7 @@ def periods(terms: Sequence[Term]) -> Tile:
 
 
 @cache
-def _values(index: Expr, sides: tuple[tuple[Expr, int], ...]) -> frozenset[Expr]:
+def _values(index: Expr, sides: Sides) -> frozenset[Expr]:
     """What an index becomes for each element of a tile."""
     if not sides:
         return frozenset([index])
@@ -69,13 +77,60 @@ def _values(index: Expr, sides: tuple[tuple[Expr, int], ...]) -> frozenset[Expr]
     return frozenset().union(*(_values(at(index, x, i), rest) for i in range(side)))
 
 
-def footprint(loads: Sequence[Expr], tile: Tile) -> int:
-    """How many elements a tile reaches through these accesses to one tensor."""
+@cache
+def _footprint(loads: tuple[Expr, ...], sides: Sides) -> int:
     box = 1
     for indices in zip(*map(index_of, loads), strict=True):
-        sides = [tuple((x, tile[x]) for x in ordered(i.variables & tile.keys())) for i in indices]
-        box *= len(frozenset().union(*map(_values, indices, sides)))
-    return min(box, sum(prod(side_of(tile, x) for x in load.variables) for load in loads))
+        moving = [tuple(side for side in sides if side[0] in i.variables) for i in indices]
+        if any(i.has_loads for i in indices):
+            box *= len({*indices}) * prod(side for _, side in moving[0])
+        else:
+            box *= len(frozenset().union(*map(_values, indices, moving)))
+    return min(box, len(loads) * prod(side for _, side in sides))
+
+
+def footprint(loads: tuple[Expr, ...], tile: Tile) -> int:
+    """How many elements a tile reaches through these accesses, which have the same variables."""
+    return _footprint(loads, tuple(side for side in tile.items() if side[0] in loads[0].variables))
+
+
+@cache
+def _tiles(x: Expr, side: int) -> float:
+    """How many tiles a variable typically has, counting the waste of a partial one."""
+    extents = typical(x)
+    return sum(ceil(n / side) / n for n in extents) * sum(extents) / len(extents) ** 2
+
+
+def _by_tensor(loads: Sequence[Expr]) -> list[tuple[Expr, ...]]:
+    groups: dict[object, list[Expr]] = {}
+    for x in dict.fromkeys(loads):
+        groups.setdefault((x.value, x.variables), []).append(x)
+    return [*map(tuple, groups.values())]
+
+
+class Nest:
+    """The terms that have the same variables, with their operations counted."""
+
+    def __init__(self, terms: Sequence[Term], atomic: set[Expr], vector: Expr | None) -> None:
+        self.variables = frozenset(terms[0].variables)
+        written = [term.target for term in terms if term.target]
+        self.arithmetic = {self.variables: 0.5 * len(written)}
+        self.indexing: dict[frozenset[Expr], float] = {}
+        loads = []
+        for x in walk(*(root for term in terms for root in term.roots)):
+            if x.op == "load":
+                loads.append(x)
+            elif not x.is_uniform and (x.has_loads or x.op != "and"):
+                is_index = x.type in (Type.INT, Type.BOOL) and not x.has_loads
+                costs = self.indexing if is_index else self.arithmetic
+                costs[x.variables] = costs.get(x.variables, 0) + COSTS.get(x.op, 1)
+
+        def each(x: Expr) -> int:
+            if x not in written:
+                return LOAD if vector in x.variables else BROADCAST
+            return (ATOMIC_ADD if x in atomic else STORE) + LANE_SUM * (vector not in x.variables)
+
+        self.accesses = [(group, each(group[0])) for group in _by_tensor(loads)]
 
 
 class Estimate:
@@ -85,104 +140,79 @@ class Estimate:
         self, sums: Sequence[Sum], outer: Sequence[Expr], vector: Expr | None, pack: int
     ) -> None:
         self.sums, self.outer, self.vector, self.pack = sums, outer, vector, pack
-        self.floor = MEMORY_FLOOR * max(map(weight, accesses(sums)), default=0)
-        self.nests: dict[frozenset[Expr], list[Term]] = {}
-        for term in (term for one in sums for term in one.terms):
-            self.nests.setdefault(frozenset(term.variables), []).append(term)
-        self.nodes = {
-            nest: [*walk(*(root for t in terms for root in (t.value, t.guard, *t.roots[3:])))]
-            for nest, terms in self.nests.items()
-        }
-
-    @staticmethod
-    def turns(variables: Sequence[Expr], tile: Tile) -> float:
-        def tiles(x: Expr) -> float:
-            return mean(ceil(n / side_of(tile, x)) / n for n in typical(x)) * mean(typical(x))
-
-        return prod(map(tiles, variables))
-
-    def reach(self, loads: Sequence[Expr], tile: Tile, each: float) -> float:
-        is_packed = self.pack > 1 and self.vector in loads[0].variables
-        return footprint(loads, tile) * (each / self.pack + 0.5 if is_packed else each)
+        self.terms = [term for one in sums for term in one.terms]
+        self.floor = MEMORY * max(map(weight, accesses(sums)), default=0)
+        self.targets = _by_tensor([term.target for term in self.terms if term.target])
+        self.reached = _by_tensor(accesses(sums))
+        atomic = {t.target for one in sums if one.is_atomic for t in one.terms if t.target}
+        nests: dict[frozenset[Expr], list[Term]] = {}
+        for term in self.terms:
+            nests.setdefault(frozenset(term.variables), []).append(term)
+        self.nests = [Nest(terms, atomic, vector) for terms in nests.values()]
 
     def accumulators(self, tile: Tile) -> int:
-        groups: dict[object, list[Expr]] = {}
-        for term in (term for one in self.sums for term in one.terms):
-            if term.target:
-                groups.setdefault(term.tensor, []).append(term.target)
-        return sum(footprint(group, tile) for group in groups.values())
+        return sum(footprint(group, tile) for group in self.targets)
+
+    def values(self, tile: Tile) -> float:
+        """A pack's elements are used soon after each other, so they count half."""
+        loaded = sum(footprint(group, tile) for group in self.reached) - self.accumulators(tile)
+        return self.accumulators(tile) + loaded / min(self.pack, 2)
 
     def cost(self, tile: Tile) -> tuple[float, float]:
         """All that are run, and how many there are in the code."""
-        threads = self.turns(self.outer, tile)
+        threads = prod(_tiles(x, side_of(tile, x)) for x in self.outer)
         total, length = self.floor + threads * THREAD, 0.0
-        for nest, terms in self.nests.items():
-            loops = {x for x in nest if x not in self.outer and not is_unrolled(tile, x)}
-            turns = self.turns(ordered(nest), tile)
-            written = {term.target for term in terms}
-            counted: list[tuple[frozenset[Expr], float]] = [(nest, TURN * bool(loops))]
-            groups: dict[object, list[Expr]] = {}
-            for x in self.nodes[nest]:
-                if x.op == "load":
-                    groups.setdefault((x.value, x.variables, x in written), []).append(x)
-                elif not x.is_uniform and (x.type is not Type.INT or x.has_loads or x.op in COSTS):
-                    copies = prod(side_of(tile, y) for y in x.variables)
-                    is_shared = x.type is Type.BOOL and not x.has_loads
-                    counted.append((x.variables, 0 if is_shared else copies * COSTS.get(x.op, 1)))
-            for group in groups.values():
-                each = LOAD
-                if group[0] in written:
-                    is_atomic = any(s.is_atomic and t.target is group[0] for s in self.sums for t in s.terms)
-                    each = ATOMIC_ADD if is_atomic else STORE
-                    each += LANE_SUM * (self.vector not in group[0].variables)
-                counted.append((group[0].variables, self.reach(group, tile, each)))
-            added = sum(term.target is not None for term in terms)
-            counted.append((nest, 0.5 * added * prod(side_of(tile, x) for x in nest)))
+        for nest in self.nests:
+            loops = {x for x in nest.variables if x not in self.outer and not is_unrolled(tile, x)}
+            turns = prod(_tiles(x, side_of(tile, x)) for x in ordered(nest.variables))
+            counted: list[tuple[frozenset[Expr], float]] = [(nest.variables, TURN * bool(loops))]
+            for moving, cost in nest.arithmetic.items():
+                counted.append((moving, cost * prod(side_of(tile, x) for x in moving)))
+            for moving, cost in nest.indexing.items():  # y + r has few values in a tile
+                counted.append((moving, cost * (1 + sum(side_of(tile, x) - 1 for x in moving))))
+            for group, each in nest.accesses:
+                is_packed = self.pack > 1 and self.vector in group[0].variables
+                cost = each / self.pack + 0.5 if is_packed else each
+                counted.append((group[0].variables, cost * footprint(group, tile)))
             length += sum(cost for _, cost in counted)
             total += sum(cost * (turns if loops & moving else threads) for moving, cost in counted)
         return total, length
 
 
-def _steps(tile: Tile, movable: Sequence[Expr]) -> Iterator[Tile]:
-    def larger(x: Expr) -> list[int]:
-        side = side_of(tile, x)
-        if is_unrolled(tile, x):
-            return []
+def _candidates(estimate: Estimate, start: Tile) -> Iterator[Tile]:
+    """Short variables are taken whole or not at all. Of the long ones, at most two grow."""
+    kept = {x for one in estimate.sums for x in one.kept}
+    variables = {x for term in estimate.terms for x in term.variables}
+    sliding = {x for load in accesses(estimate.sums) for i in index_of(load) for x in offsets_in(i)}
+    short, long = {}, {}
+    for x in ordered(variables - fixed_variables(estimate.terms) - {estimate.vector}):
+        side = side_of(start, x)
         if x.extent.op == "constant" and x.extent.value <= 9:
-            return [x.extent.value, *[2 * side] * (x.extent.value % (2 * side) == 0)]
-        return [size for size in (2 * side, 4 * side) if size <= min(LARGEST_SIDE, max(typical(x)))]
-
-    for x in movable:
-        yield from (tile | {x: side} for side in larger(x))
-    # Sometimes neither of two steps pays without the other.
-    for x, y in product(movable, movable):
-        if x.serial < y.serial and larger(x) and larger(y):
-            yield tile | {x: larger(x)[0], y: larger(y)[0]}
+            short[x] = dict.fromkeys([side, max(side, x.extent.value)])
+        elif x.kind is not Kind.WINDOW or x.extent.op == "constant":
+            long[x] = [side * factor for factor in (2, 4, 8, 16) if side * factor <= 16]
+        elif x in kept or x in sliding:  # otherwise it may well have just one turn
+            short[x] = dict.fromkeys([side, max(side, 4)])
+    chosen = [pair for count in range(3) for pair in combinations(long, count)]
+    for sides, pair in product(product(*[*short.values()][:5]), chosen):
+        for lengths in product(*(long[x] for x in pair)):
+            if prod(lengths) <= 32:
+                yield start | dict(zip((*pair, *short), (*lengths, *sides), strict=False))
 
 
 def choose_tile(estimate: Estimate, start: Tile, limits: Limits) -> Tile:
-    terms = [term for one in estimate.sums for term in one.terms]
-    fixed = fixed_variables(terms) | {estimate.vector}
-    # A window of unknown length may have one tap, so its loop stays as it is.
-    kept = {x for one in estimate.sums for x in one.kept}
-    variables = {x for term in terms for x in term.variables}
-    fixed |= {x for x in variables - kept if x.kind is Kind.WINDOW and x.extent.op != "constant"}
-    movable = ordered(variables - fixed)
-    tile, cost = start, estimate.cost(start)[0]
-    while True:
-        best = None
-        for step in _steps(tile, movable):
-            held = estimate.accumulators(step)
-            if held > max(limits.accumulators, estimate.accumulators(tile)):
-                continue
-            new_cost, new_length = estimate.cost(step)
-            if new_length > limits.instructions:
-                continue
-            # A step that makes the tile four times as large must gain twice as much.
-            growth = prod(step.values()) / prod(tile.values())
-            gain = (1 - new_cost / cost) / log2(growth)
-            if gain > LEAST_GAIN and (not best or gain > best[0]):
-                best = gain, step, new_cost
-        if not best:
-            return tile
-        _, tile, cost = best
+    least = next(_candidates(estimate, start))
+    most_held = max(limits.accumulators, estimate.accumulators(least))
+    most_values = max(limits.values, estimate.values(least))
+
+    def score(tile: Tile) -> float:
+        if estimate.accumulators(tile) > most_held or estimate.values(tile) > most_values:
+            return float("inf")
+        cost, length = estimate.cost(tile)
+        if length > limits.instructions and prod(tile.values()) > prod(least.values()):
+            return float("inf")
+        return cost * (1 + LENGTH * length / limits.instructions)
+
+    return {x: side for x, side in min(_candidates(estimate, start), key=score).items() if side > 1}
+
+

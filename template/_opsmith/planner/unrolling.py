@@ -8,9 +8,9 @@ from .expr import ZERO, Expr, Kind, Type, constant, node, offset_of, ordered, va
 from .inversion import is_rectangular
 from .kernels import Kernel
 from .memory import weight
-from .simplify import at, both, ceil_divide, is_zero, less, substitution
-from .terms import Term, index_of
-from .tiles import side_of
+from .simplify import at, both, ceil_divide, clamped, conjuncts, is_zero, less, substitution
+from .terms import Term, index_of, is_inside
+from .tiles import is_unrolled, side_of
 
 # Stands for the loop over the split variables, and for which of its threads this is.
 SPLIT = node("variable", Type.INT, (constant(2**20),), ("part", Kind.LOOP))
@@ -25,6 +25,29 @@ class Instance:
     position: Expr
     is_atomic: bool
     owned: Expr  # false for a stored element that lies past the end of a partial tile
+
+
+def _factors(x: Expr) -> list[Expr]:
+    return [y for operand in x.args for y in _factors(operand)] if x.op in ("*", "negate") else [x]
+
+
+def _without_implied(guard: Expr, value: Expr) -> Expr:
+    """Drops the tests that only keep a gradient of zero, from outside its tensor, out of a sum.
+
+    The product is zero anyway unless another factor is not finite. So that one must be outside
+    too, or be a weight, which then spoils the elements all around as well.
+    """
+    factors = [x for x in _factors(value) if not x.is_uniform]
+    if not all(x.op == "load" for x in factors):
+        return guard
+
+    def is_implied(test: Expr) -> bool:
+        zeroed = [x for x in factors if test in conjuncts(is_inside(x))]
+        moving = {x for x in test.variables if x.kind is not Kind.WINDOW}
+        is_gradient = any(x.value.is_gradient for x in zeroed)
+        return is_gradient and bool(moving) and not any(x.variables & moving for x in factors if x not in zeroed)
+
+    return both(*(test for test in conjuncts(guard) if not is_implied(test)))
 
 
 class Unrolled:
@@ -52,6 +75,9 @@ class Unrolled:
             self.counters[x] = variable(name, ceil_divide(x.extent, constant(side)), x.kind)
             positions[x] = self.counters[x] * side + offset
         self.put = substitution(positions)
+        # Past the end of a partial tile, loads repeat the last element. So a loop needs no test.
+        repeating = {x: clamped(positions[x], x.extent) for x in self.repeating()}
+        self.put_in_loads = substitution(positions | repeating)
         self.outer = [self.counters[x] for x in kernel.outer if self.counters[x] is not ZERO]
         self.split = [self.counters[x] for x in kernel.split if self.counters[x] is not ZERO]
         self.instances = [
@@ -60,6 +86,17 @@ class Unrolled:
             for term in one.terms
             for instance in self.instances_of(term, one.kept, one.is_atomic)
         ]
+
+    def repeating(self) -> list[Expr]:
+        kernel = self.kernel
+        spread = {*kernel.outer, *kernel.split}
+        loops = [x for t in kernel.terms for x in t.variables if x not in spread]
+        if not kernel.split and all(is_unrolled(kernel.tile, x) for x in loops):
+            return []
+        loads = [x for term in kernel.terms for x in term.accesses()]
+        sliding = {y for x in loads for i in index_of(x) if len(i.variables) > 1 for y in i.variables if i.op == "sum" and any(z.kind is Kind.WINDOW for z in i.variables)}
+        inner = {y for x in loads for dim in kernel.orders[x.value][:1] for y in index_of(x)[dim].variables}
+        return [x for x in kernel.outer if side_of(kernel.tile, x) > 1 and x not in sliding | inner and x is not kernel.vector]
 
     def exists(self, x: Expr) -> Expr:
         return less(self.put(x), self.put(x.extent))
@@ -90,7 +127,10 @@ class Unrolled:
             guards.append(is_zero(SPLIT))
         if kernel.vector not in term.variables:
             guards.append(is_zero(self.lane))
-        parts = [both(self.put(term.guard), *guards), owned, *map(self.put, term.roots[1:])]
+        guard, value, position = map(self.put_in_loads, term.roots[:3])
+        if is_stored and term.target and term.target.value.reduction == "sum":
+            guard = _without_implied(guard, value)
+        parts = [both(guard, *guards), owned, value, position, *map(self.put, term.roots[3:])]
         offsets = [x for y in term.variables if (x := self.offsets.get(y, ZERO)) is not ZERO]
         for values in product(*(range(x.extent.value) for x in offsets)):
             found = parts

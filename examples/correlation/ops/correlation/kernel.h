@@ -14,9 +14,9 @@ OP_FN void forward(auto& op, Index n, Index shift, Index p, Index q) {
     for (Index x = left; x < left + op.kernel_size; ++x) {
       // A product with the padding counts, since it is NaN if the other factor is not finite.
       if (!op.input1.contains(n, 0, y, x) && !op.input2.contains(n, 0, y + dy, x + dx)) continue;
-      op.sum_over([&](Index c) {
+      for (Index c = 0; c < op.C; ++c) {
         op.out += op.input1.padded(n, c, y, x) * op.input2.padded(n, c, y + dy, x + dx) * scale;
-      });
+      }
     }
   }
 }

@@ -111,8 +111,9 @@ OPSMITH_UNARY(trunc, libm::trunc(x.raw), flat())
 OPSMITH_UNARY(round, libm::rint(x.raw), flat())
 OPSMITH_UNARY(frac, x - trunc(x), 1)
 OPSMITH_UNARY(sign, x > 0 ? V(1) : x < 0 ? V(-1) : V(0), flat())
-OPSMITH_UNARY(abs, libm::fabs(x.raw), sign(x))
 OPSMITH_BINARY(copysign, libm::copysign(a.raw, b.raw), sign(a) * sign(y), flat())
+// Its slope is sign(x), in a form that takes two instructions.
+OPSMITH_UNARY(abs, libm::fabs(x.raw), copysign((x < 0) | (x > 0) ? 1.0f : 0.0f, detach(x)))
 OPSMITH_BINARY(fmod, libm::fmod(a.raw, b.raw), 1, -trunc(a / b))
 OPSMITH_BINARY(remainder, floored_remainder(a.raw, b.raw), 1, -floored_quotient(a, b, y))
 

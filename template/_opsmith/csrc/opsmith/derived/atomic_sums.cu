@@ -95,6 +95,7 @@ FixedPointSums<F> make_fixed_point(const SummedResult& sum, const AtomicTarget<F
     ++fixed.digits;
     fixed.digit_bits = std::min<int>(31, 63 - std::bit_width(std::uint64_t(16 * sum.terms)));
   }
+  fixed.quarter = target.copy_stride / 4;
   fixed.digit_stride = target.copies * target.copy_stride;
   const Index words = fixed.digits * fixed.digit_stride;
   fixed.words = zeros<unsigned long long>(words + target.copy_stride / 2, launch);

@@ -42,8 +42,7 @@ struct AtomicTarget {
   // of the kernel, while the warp is still converged.
   __device__ __forceinline__ AtomicTarget for_this_thread() const {
     AtomicTarget own = *this;
-    const unsigned copy = (blockIdx.x + blockIdx.y + blockIdx.z) & (copies - 1);
-    own.data += copy * copy_stride * (mode == SumMode::doubles ? 2 : 1);
+    own.data += own_copy(copies) * copy_stride * (mode == SumMode::doubles ? 2 : 1);
     // Whole warps look, so that the others pay nothing. Doubles have no wider type to fall back on
     // when a single thread makes a long sum, so there each add draws for itself.
     if (sizeof(F) == 4 && mode == SumMode::sampled && !overflow.is_due()) own.mode = SumMode::plain;
@@ -65,7 +64,18 @@ struct AtomicTarget {
     }
   }
 
+  // Four terms in a row, from a multiple of 4, in deterministic mode.
+  __device__ __forceinline__ void add_four_fixed(Index offset, const F (&terms)[4]) const {
+    FixedPointSums<F> own = fixed;
+    own.words += own_copy(copies) * copy_stride;
+    own.take_four(mode == SumMode::find_scale, offset, terms);
+  }
+
  private:
+  static __device__ __forceinline__ unsigned own_copy(unsigned copies) {
+    return (blockIdx.x + blockIdx.y + blockIdx.z) & (copies - 1);
+  }
+
   // These are out of line, to keep a kernel's loops short. They take values, since a pointer to the
   // target would move it from registers to the stack.
   static __device__ __noinline__ void add_floating(SumMode mode, bool contended, F* data,
@@ -87,7 +97,7 @@ struct AtomicTarget {
                                                 FixedPointSums<F> fixed, unsigned copies,
                                                 Index copy_stride, Index offset, F value) {
     if (mode == SumMode::find_scale) return fixed.find_scale(offset, value, contended);
-    fixed.words += ((blockIdx.x + blockIdx.y + blockIdx.z) & (copies - 1)) * copy_stride;
+    fixed.words += own_copy(copies) * copy_stride;
     fixed.add(offset, value, contended);
   }
 };

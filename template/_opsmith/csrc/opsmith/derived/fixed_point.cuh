@@ -31,10 +31,16 @@ struct FixedPointSums {
   static constexpr Word kPlusInfinity = 1, kMinusInfinity = 2;
 
   int* exponents;  // one for each element
-  Word* words;     // [digit][copy][element]
+  Word* words;     // [digit][copy][place_of(element)]
+  Index quarter;   // of a copy's length
   Index digit_stride;
   int digits;
   int digit_bits;
+
+  // Where each lane adds to four elements in a row, this keeps the lanes' words side by side.
+  __device__ __forceinline__ Index place_of(Index offset) const {
+    return (offset & 3) * quarter + (offset >> 2);
+  }
 
   // The first launch.
   __device__ __forceinline__ void find_scale(Index offset, F term, bool contended) const {
@@ -48,8 +54,24 @@ struct FixedPointSums {
 
   // The second launch.
   __device__ __forceinline__ void add(Index offset, F term, bool contended) const {
-    Word* word = words + offset;
-    const int exponent = term != 0 ? __ldg(exponents + offset) : 0;
+    add(words + place_of(offset), term != 0 ? __ldg(exponents + offset) : 0, term, contended);
+  }
+
+  // Either launch, for four elements from a multiple of 4. One load gets all their exponents.
+  __device__ __forceinline__ void take_four(bool is_first, Index offset, const F (&terms)[4]) const {
+    const int4 loaded = __ldca(reinterpret_cast<const int4*>(exponents + offset));
+    const int known[] = {loaded.x, loaded.y, loaded.z, loaded.w};
+    OP_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      if (!is_first) {
+        add(words + i * quarter + (offset >> 2), known[i], terms[i], false);
+      } else if (exponent_of(terms[i]) > known[i]) {
+        atomicMax(exponents + offset + i, exponent_of(terms[i]));
+      }
+    }
+  }
+
+  __device__ __forceinline__ void add(Word* word, int exponent, F term, bool contended) const {
     if (exponent == kInfinite && ::isinf(term))
       atomicOr(word, term > 0 ? kPlusInfinity : kMinusInfinity);
     F rest = exponent < kInfinite ? ldexp(term, -unit_of(exponent)) : 0;
@@ -67,6 +89,7 @@ struct FixedPointSums {
   __device__ __forceinline__ F total(Index offset, unsigned copies, Index copy_stride) const {
     const int exponent = exponents[offset];
     if (exponent == 0) return 0;
+    offset = place_of(offset);
     if (exponent == kNan) return F(NAN);
     if (exponent == kInfinite) {
       Word signs = 0;

@@ -36,21 +36,21 @@ struct Work {
   int width = kThreads;  // the elements in one block
   int blocks = 1;    // that share an element
   int parts = 1;
+  int slabs = 1;
+  Divider32 inner;  // the lanes or the width, whichever counts neighbouring threads
   bool fits;
 };
 
-inline Index tune(const char* name, Index usual) { const char* s = getenv(name); return s ? atoll(s) : usual; }
-
 // `is_along_sum` says that memory runs along the sum, so that an element's parts are a warp's lanes.
 inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has_one_block, Index) {
-  const Index kEnoughThreads = tune("T_FILL", 1 << 17), kLeastTurns = tune("T_TURNS", 4);
+  constexpr Index kLeastTurns = 4;
   Work work{.elements = count_of(outer), .turns = count_of(split)};
   work.fits = work.elements > 0 && work.turns > 0;
   if (!work.fits || split.size() == 0) return work;
-  const Index wanted = cdiv(kEnoughThreads, work.elements);
+  const Index wanted = cdiv(kThreadsToFill * (is_along_sum ? 2 : 1), work.elements);
   if (is_along_sum) {
     // Eight lanes read whole cache lines, and more would only make the sum over lanes longer.
-    const unsigned lanes = std::min<Index>(work.turns, std::clamp<Index>(wanted, tune("T_LANES", 8), kWarp));
+    const unsigned lanes = std::min<Index>(work.turns, std::clamp<Index>(wanted, 8, kWarp));
     work.lanes = std::bit_ceil(lanes);
     work.width = kThreads / work.lanes;
   } else {
@@ -62,7 +62,20 @@ inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has
   const Index blocks = std::min(wanted / work.lanes, work.turns / (work.lanes * kLeastTurns));
   work.blocks = has_one_block ? 1 : std::clamp<Index>(blocks, 1, 4096);
   work.parts = work.blocks * work.lanes;
+  work.inner = divider(is_along_sum ? work.lanes : work.width);
   return work;
+}
+
+// Rows that the data picks, from a table too large for the L2 cache, come from memory each time.
+// So a launch goes through the table in slabs of columns that do fit. This gives a slab's width in
+// tiles, for rows of `tiles` tiles of `tile_bytes`.
+inline Index slab_width(Index tiles, Index tile_bytes, Index rows) {
+  constexpr Index kCached = 16 << 20, kLine = 128;
+  for (Index width = tiles; width * tile_bytes >= kLine && tiles / width < 1024; width /= 2) {
+    if (rows * width * tile_bytes <= kCached) return width;
+    if (width % 2) break;
+  }
+  return tiles;
 }
 
 PLANNED_FN int thread_number() { return blockIdx.x * kThreads + threadIdx.x; }
@@ -75,8 +88,8 @@ class Worker {
   bool leads;  // it writes the sums of its block's parts
 
   PLANNED_FN explicit Worker(const Work& work) : work_(work) {
-    const unsigned inner = IsAlongSum ? work.lanes : work.width;
-    const int high = threadIdx.x / inner, low = threadIdx.x - high * inner;
+    int high = threadIdx.x;
+    const int low = take(high, work.inner);
     const int lane = IsAlongSum ? low : high;
     element = blockIdx.x * work.width + (IsAlongSum ? high : low);
     const bool is_spare = element >= work.elements || lane >= work.lanes;
@@ -131,9 +144,12 @@ inline Target target(const Call& call, const Operand& result) {
   return static_cast<const Target*>(call.targets)[call.position_of(result)];
 }
 
+// Doubles are added one by one, which is faster if lanes are on adjacent elements.
+inline bool takes_packs(const Target& target) { return target.mode != derived::SumMode::doubles; }
+
 inline bool run(Call& call, const void* kernel, void* arguments, const Work& work) {
   const Launch& launch = call.launch;
-  const dim3 blocks(cdiv(work.elements, work.width), work.blocks);
+  const dim3 blocks(cdiv(work.elements, work.width), work.blocks, work.slabs);
   cudaLaunchKernel(kernel, blocks, kThreads, &arguments, 0, static_cast<cudaStream_t>(launch.stream));
   check_launch(launch.host);
   call.finish_parts([&](float* parts, Index count, const Buffer& result) {

@@ -13,6 +13,13 @@ namespace opsmith::detail::planned {
 template <class T>
 using Held = std::conditional_t<std::is_integral_v<T>, T, float>;
 
+// pointer + offset. Left to itself, nvcc works each address out anew in four instructions.
+template <class T>
+PLANNED_FN T* plus(T* pointer, int offset) {
+  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(pointer) : "r"(offset), "n"(sizeof(T)));
+  return pointer;
+}
+
 template <class T>
 PLANNED_FN Held<T> load(const T* source, bool live = true) {
   return static_cast<Held<T>>(derived::load_if(live, source));
@@ -81,6 +88,7 @@ PLANNED_FN void store(T* target, bool live, Values... each) {
   }
   using Words = std::conditional_t<sizeof(pack) == 16, uint4,
                                    std::conditional_t<sizeof(pack) == 8, uint2, Pack<T, N>>>;
+  __builtin_assume(__isGlobal(target));
   if (live) *reinterpret_cast<Words*>(target) = reinterpret_cast<const Words&>(pack);
 }
 
@@ -108,7 +116,7 @@ class Adder {
     const float4 v{values...};
     live &= ((values != 0) | ...);
     if (mode_ != derived::SumMode::plain || (MayCollide && given_.contended)) {
-      if (live) add_each(given_, data_, mode_, offset, v, N);
+      if (live) add_each(given_, data_, mode_, MayCollide, offset, v, N);
       return;
     }
 #if __CUDA_ARCH__ >= 900
@@ -125,10 +133,12 @@ class Adder {
 
  private:
   static __device__ __noinline__ void add_each(const Target& given, float* data,
-                                               derived::SumMode mode, int offset, float4 v,
+                                               derived::SumMode mode, bool may_collide, int offset, float4 v,
                                                int count) {
+    if (count == 4 && mode >= derived::SumMode::find_scale)
+      return given.add_four_fixed(offset, {v.x, v.y, v.z, v.w});
     Target own = given;
-    own.data = data, own.mode = mode;
+    own.data = data, own.mode = mode, own.contended &= may_collide;
     OP_NO_UNROLL
     for (int i = 0; i < count; ++i, v = {v.y, v.z, v.w, 0}) own.add(offset + i, v.x);
   }

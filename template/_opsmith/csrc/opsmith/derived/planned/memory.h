@@ -11,6 +11,11 @@ template <class T>
 using Held = std::conditional_t<std::is_integral_v<T>, T, float>;
 
 template <class T>
+PLANNED_FN T* plus(T* pointer, int offset) {
+  return pointer + offset;
+}
+
+template <class T>
 PLANNED_FN Held<T> load(const T* source, bool live = true) {
   return live ? static_cast<Held<T>>(*source) : Held<T>{};
 }

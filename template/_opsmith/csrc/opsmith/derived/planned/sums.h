@@ -17,32 +17,52 @@ PLANNED_FN X quotient(X number, const Divisor& divisor) {
   return (divide((number ^ sign) - sign, divisor) ^ sign) - sign;
 }
 
-// Keeps a long sum accurate. After every 128 terms the floats move to doubles, and start again
-// from zero. The doubles are volatile so that they stay in memory, and cost a short sum nothing.
+// Where long sums are kept. Loops that are not unrolled index it, so it stays out of registers.
+template <class F, int N>
+struct Totals {
+  F latest[N];
+  Like<F, double> sums[N];
+};
+
+// Keeps long sums accurate. After every 128 terms the floats move to doubles, and start again
+// from zero. A short sum pays only for the counting.
 template <class F, int N>
 class LongSums {
  public:
+  PLANNED_FN explicit LongSums(Totals<F, N>& totals) : totals_(totals) {}
+
   // Says that each sum has just got up to so many terms.
   PLANNED_FN void count(F (&sums)[N], int terms) {
     if (__builtin_expect((terms_ += terms) < kTerms, true)) return;
-    for (int i = 0; i < N; ++i) {
-      totals_[i] = has_totals_ ? totals_[i] + as<double>(sums[i]) : as<double>(sums[i]);
-      sums[i] = F{};
-    }
-    terms_ = 0, has_totals_ = true;
+    add_to_totals(sums);
+    OP_UNROLL
+    for (F& sum : sums) sum = F{};
+    terms_ = 0;
   }
 
   PLANNED_FN void finish(F (&sums)[N]) {
     if (!has_totals_) return;
-    for (int i = 0; i < N; ++i) sums[i] = as<float>(totals_[i] + as<double>(sums[i]));
+    add_to_totals(sums);
+    OP_UNROLL
+    for (int i = 0; i < N; ++i) sums[i] = totals_.latest[i];
   }
-
-  PLANNED_FN explicit LongSums(volatile Like<F, double>* totals) : totals_(totals) {}
 
  private:
   static constexpr int kTerms = 128;
 
-  volatile Like<F, double>* totals_;
+  PLANNED_FN void add_to_totals(const F (&sums)[N]) {
+    OP_UNROLL
+    for (int i = 0; i < N; ++i) totals_.latest[i] = sums[i];
+    OP_NO_UNROLL
+    for (int i = 0; i < N; ++i) {
+      const auto term = as<double>(totals_.latest[i]);
+      totals_.sums[i] = has_totals_ ? totals_.sums[i] + term : term;
+      totals_.latest[i] = as<float>(totals_.sums[i]);
+    }
+    has_totals_ = true;
+  }
+
+  Totals<F, N>& totals_;
   int terms_ = 0;
   bool has_totals_ = false;
 };
