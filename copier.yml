@@ -230,8 +230,8 @@ ops:
 pages:
   type: yaml
   when: false
-  default: [answers, benchmark, building, custom, existing-project, gather-scatter, layouts, maths,
-            pointwise, shipping, testing, updating]
+  default: [answers, benchmark, building, custom, existing-project, gather-scatter,
+            gather-scatter-speed, layouts, maths, pointwise, shipping, testing, updating]
 
 is_new:
   type: bool

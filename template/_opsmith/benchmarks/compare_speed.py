@@ -17,6 +17,7 @@ from harness import crashes
 from harness.calls import describe, tensors_of
 from harness.compare import check_call
 from harness.subject import load_subject
+from plans import describe_plan
 from report import draw_chart, tables
 
 OWN = ["op", "module", "op-compiled"]
@@ -74,7 +75,10 @@ def time_call(
     # In 16 bits the peers round every step, so only the op is held to the reference.
     checked = {name: f for name, f in functions.items() if name in OWN or dtype.itemsize > 2}
     contest.check(checked, dtype)
-    call = {"op": subject.op.name, "case": as_json(case), "arguments": describe(arguments)}
+    call: dict[str, Any] = {"op": subject.op.name, "case": as_json(case)}
+    call["arguments"] = describe(arguments)
+    package = subject.function.__module__.partition(".")[0]
+    call["plan"] = describe_plan(package, subject, arguments, options.device, layout)
     return call | {"dtype": str(dtype)[6:], "layout": layout} | contest.measure(functions)
 
 

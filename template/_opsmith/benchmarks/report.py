@@ -32,11 +32,14 @@ def rows_of(call: Results) -> list[dict[str, Any]]:
 
 def tables(results: Results) -> str:
     parts = [results["machine"]]
-    for title, calls in itertools.groupby(
+    for title, group in itertools.groupby(
         results["calls"], lambda call: f"{call['op']} {label_of(call['case'])}"
     ):
+        calls = [*group]
         rows = [row for call in calls for row in rows_of(call)]
         parts.append(f"{title}\n{tabulate(rows, 'keys', stralign='right', disable_numparse=True)}")
+        plans = {tuple(call["plan"]): call["layout"] for call in reversed(calls) if call["plan"]}
+        parts += ["\n  ".join([f"In {layout}:", *plan]) for plan, layout in reversed(plans.items())]
     host = [
         {"host time, us": f"{op}, {mode}"} | times
         for op, modes in results["host_us"].items()

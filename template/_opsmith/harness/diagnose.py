@@ -2,6 +2,7 @@
 
 import math
 import os
+from unittest import mock
 
 import torch
 
@@ -105,6 +106,8 @@ class Controls:
             failure = self.failure(case, dtypes[-1])
             if not failure:
                 name = str(dtype).removeprefix("torch.")
+                if self._general_kernel_passes(case, dtype):
+                    return "only the planned kernels are wrong: the call passes with OPSMITH_PLANNED=0"
                 return f"{name} fails, but the same call passes in {str(dtypes[-1])[6:]}"
             dtype = dtypes[-1]
         if not isinstance(failure, Mismatch) or failure.excess <= CLEAR:
@@ -121,6 +124,10 @@ class Controls:
             and (args[0].dtype, result.dtype) == (torch.float64, torch.float32)
             for func, args, result in recorder.calls
         )
+
+    def _general_kernel_passes(self, case, dtype):
+        with mock.patch.dict(os.environ, OPSMITH_PLANNED="0"):
+            return not self.failure(case, dtype)
 
     def _fast_path(self, case, dtype):
         if not self.subject.has_fast_path or os.environ["OPSMITH_FAST_PATHS"] != "1":
