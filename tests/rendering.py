@@ -12,6 +12,7 @@ import yaml
 
 import limits_repo
 import maths_table
+import planned_repo
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLES = sorted(path.parent.name for path in ROOT.glob("examples/*/answers.yml"))
@@ -19,7 +20,7 @@ MATRICES = sorted(path.parent.name for path in ROOT.glob("tests/repos/*/answers.
 # These test the harness, and their kernels use nothing on CUDA that others do not.
 FOR_THE_HARNESS = ["structured", "victims"]
 # Repos whose files are computed.
-WRITTEN = {"limits": limits_repo.files, "maths": maths_table.files}
+WRITTEN = {"limits": limits_repo.files, "maths": maths_table.files, "planned": planned_repo.files}
 TOOLS = Path(sys.executable).parent
 
 

@@ -8,6 +8,5 @@ tensors:
   out: real[B, T, H, D]
 requires:
   - D % 2 == 0
-specialize: {D: [64, 128]}
 dtypes: [bfloat16, float32, float64]
 description: Rotary position embedding

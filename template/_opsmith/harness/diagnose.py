@@ -107,7 +107,9 @@ class Controls:
             if not failure:
                 name = str(dtype).removeprefix("torch.")
                 if self._general_kernel_passes(case, dtype):
-                    return "only the planned kernels are wrong: the call passes with OPSMITH_PLANNED=0"
+                    return (
+                        "only the planned kernels are wrong: the call passes with OPSMITH_PLANNED=0"
+                    )
                 return f"{name} fails, but the same call passes in {str(dtypes[-1])[6:]}"
             dtype = dtypes[-1]
         if not isinstance(failure, Mismatch) or failure.excess <= CLEAR:

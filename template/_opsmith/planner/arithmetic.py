@@ -21,7 +21,9 @@ from .source import Unreadable
 
 # An operator converts both sides to the later of their types. Real is a kernel's own number.
 RANKS = ["bool", "int", "unsigned", "Index", "float", "double", "Real"]
-TYPES = dict(zip(RANKS, [Type.BOOL, *[Type.INT] * 3, Type.FLOAT, Type.DOUBLE, Type.FLOAT], strict=True))
+TYPES = dict(
+    zip(RANKS, [Type.BOOL, *[Type.INT] * 3, Type.FLOAT, Type.DOUBLE, Type.FLOAT], strict=True)
+)
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 
 # The functions of autodiff/functions.h. The derivatives of the smooth ones are never skipped.
@@ -36,6 +38,7 @@ ARITIES = dict.fromkeys(FLAT + SMOOTH + OTHERS, 1)
 ARITIES |= dict.fromkeys("hypot logaddexp fmod remainder copysign pow atan2".split(), 2)
 ARITIES |= {"maximum": 2, "minimum": 2, "leaky_relu": 2, "elu": 2, "lerp": 3, "clamp": 3}
 DEFAULTS = {"leaky_relu": 0.01, "elu": 1.0}
+NAMES = {*ARITIES, *"min max where detach share cdiv isnan isinf isfinite".split()}
 COMPOSITE = "logsigmoid silu mish gelu_tanh leaky_relu elu".split()
 
 

@@ -8,7 +8,7 @@ from math import prod
 from .expr import FALSE, ONE, TRUE, ZERO, Expr, Type, offset_of, parameter, walk
 from .host import on_host
 from .kernels import Kernel
-from .memory import accesses, is_looked_up, only_dimension, targets
+from .memory import is_looked_up, targets
 from .simplify import both, conjuncts, either
 from .statements import BYTES, STORED, Address, Block, Statements
 from .terms import Tensor, index_of, like, shape_of
@@ -65,18 +65,21 @@ class Body(Statements):
     # Loops
 
     def slab_width(self) -> Expr | None:
-        """In a kernel that picks whole rows of a table: see slab_width() in planned/cuda.cuh."""
-        kernel, first = self.kernel, self.unrolled.outer[:1]
-        if self.is_cpu or self.unrolled.split or first != [self.unrolled.counters.get(kernel.vector or ZERO)]:
+        """See slab_width() in planned/cuda.cuh."""
+        kernel, table = self.kernel, self.table
+        if not (table and kernel.vector) or self.unrolled.counters[kernel.vector] is ZERO:
             return None
-        for load in accesses(kernel.sums):
-            assert kernel.vector
-            rows = [size for i, size in zip(index_of(load), shape_of(load), strict=True) if is_looked_up(i)]
-            if rows and [only_dimension(load, kernel.vector)] == kernel.orders[load.value][:1]:
-                element = 4 if load in targets(kernel.sums) else BYTES.get(load.value.element, self.real_bytes)
-                sizes = (first[0].extent, ZERO + element * kernel.tile.get(kernel.vector, 1), prod(rows, start=ONE))
-                return parameter(f"slab_width({', '.join(map(on_host, sizes))})", is_size=True)
-        return None
+        dims = zip(index_of(table), shape_of(table), strict=True)
+        rows = prod((size for index, size in dims if is_looked_up(index)), start=ONE)
+        each = (
+            4 if table in targets(kernel.sums) else BYTES.get(table.value.element, self.real_bytes)
+        )
+        sizes = (
+            self.unrolled.outer[0].extent,
+            ONE * each * kernel.tile.get(kernel.vector, 1),
+            rows,
+        )
+        return parameter(f"slab_width({', '.join(map(on_host, sizes))})", is_size=True)
 
     def extent_of(self, x: Expr) -> Expr:
         """Among the threads of one slab."""
@@ -89,17 +92,23 @@ class Body(Statements):
             self.line(f"int {rest} = {number};")
         for x in variables:
             extent = self.extent_of(x)
-            value = rest if x is variables[-1] else f"take({rest}, {self.arguments.divider(extent)})"
+            value = (
+                rest if x is variables[-1] else f"take({rest}, {self.arguments.divider(extent)})"
+            )
             if extent is not x.extent:
                 value += f" + blockIdx.z * {self.name(extent)}"
             self.bind(x, name := self.fresh(x.name))
             self.line(f"const int {name} = {value};")
 
     def open_rows(self, variables: Sequence[Expr], span: str, is_outer: bool) -> None:
-        """The CPU runs a range of flat numbers row by row, so most of its work is in a plain loop."""
+        """The CPU runs its flat numbers row by row, so that most work is in a plain loop."""
         rows, first = self.fresh("rows"), next(iter(variables), None)
-        self.open(f"for (Rows {rows}({span}, {self.name(first.extent) if first else 1}); {rows}.next();)")
-        self.decode([*variables[1:], *[SPLIT] * (is_outer and bool(self.unrolled.split))], f"{rows}.row")
+        self.open(
+            f"for (Rows {rows}({span}, {self.name(first.extent) if first else 1}); {rows}.next();)"
+        )
+        self.decode(
+            [*variables[1:], *[SPLIT] * (is_outer and bool(self.unrolled.split))], f"{rows}.row"
+        )
         name = self.fresh(first.name if first else "only")
         self.open(f"for (int {name} = {rows}.begin; {name} < {rows}.end; ++{name})")
         if first:
@@ -124,12 +133,16 @@ class Body(Statements):
         return self.kernel.vector in self.kernel.split
 
     def open_loop(self, x: Expr, instances: Sequence[Instance]) -> None:
+        # What is stored inside the split loop is stored even where it gets no term.
+        if x is not SPLIT or not self.unrolled.holds_results:
+            self.skip_if_idle(instances)
         if x is SPLIT and self.is_cpu:
             return self.open_rows(self.unrolled.split, f"a.work.share({self.name(SPLIT)})", False)
         if x is SPLIT:
-            self.open("OP_NO_UNROLL for (int turn = worker.part; turn < worker.end; turn += a.work.parts)")
+            self.open(
+                "OP_NO_UNROLL for (int turn = worker.part; turn < worker.end; turn += a.work.parts)"
+            )
             return self.decode(self.unrolled.split, "turn")
-        self.skip_if_idle(instances)
         end = self.name(x.extent)
         name, type = self.fresh(x.name), "Index" if x.is_wide else "int"
         self.open(f"OP_NO_UNROLL for ({type} {name} = 0; {name} < {end}; ++{name})")
@@ -139,7 +152,8 @@ class Body(Statements):
         known = {x for x, block in self.homes.items() if any(block is b for b in self.blocks)}
         known.add(self.lane)
         tests = dict.fromkeys(
-            both(*(part for part in conjuncts(x.guard) if part.variables <= known)) for x in instances
+            both(*(part for part in conjuncts(x.guard) if part.variables <= known))
+            for x in instances
         )
         if len(tests) <= MOST_SKIP_TESTS and (test := either(*tests)) is not TRUE:
             self.open(f"if (any({self.name(test)}))")
@@ -194,15 +208,17 @@ class Body(Statements):
         for x in sorted((x for x in instances if x.target), key=_order_of_loads):
             assert x.target
             registers, total = self.register(x)
-            guard, value = (self.operand(y, self.is_cpu) for y in (x.guard, x.value))
+            live, value = (self.operand(y, self.is_cpu) for y in (x.guard, x.value))
             if (reduction := x.target.value.reduction) != "sum":
                 position = self.operand(x.position, self.is_cpu, "Index" in registers.type)
-                self.line(f"{total}.offer({guard}, {'-' * (reduction == 'min')}({value}), {position});")
+                self.line(
+                    f"{total}.offer({live}, {'-' * (reduction == 'min')}({value}), {position});"
+                )
                 continue
             if x.guard is TRUE:
                 self.line(f"{total} += {value};")
             else:
-                self.line(f"{total} = select({guard}, {total} + {value}, {total});")
+                self.line(f"{total} = select({live}, {total} + {value}, {total});")
             adds[total] = adds.get(total, 0) + 1
             extents = [y.extent for y in x.loops]
             is_short = SPLIT not in x.loops and all(y.op == "constant" for y in extents)
@@ -272,7 +288,13 @@ class Body(Statements):
         return any(x.op == "load" and x.type is Type.INT for x in parts)
 
     def store(
-        self, tensor: Tensor, offset: Expr, live: Expr, x: Instance, is_parted: bool, values: list[str]
+        self,
+        tensor: Tensor,
+        offset: Expr,
+        live: Expr,
+        x: Instance,
+        is_parted: bool,
+        values: list[str],
     ) -> None:
         assert x.target
         if live is FALSE:
@@ -280,7 +302,9 @@ class Body(Statements):
         is_vector = self.varies(x.target)
         rest = ", ".join([self.operand(live, is_vector), *values])
         if x.is_atomic:
-            self.atomic[tensor] = self.arguments.add("TargetArgument", f"target(call, t_{tensor.name})")
+            self.atomic[tensor] = self.arguments.add(
+                "TargetArgument", f"target(call, t_{tensor.name})"
+            )
             add = f"to_{tensor.name}.add<{str(self.may_collide(x.target)).lower()}>"
             self.line(f"{add}({self.operand(offset, is_vector)}, {rest});")
         elif is_parted:
@@ -293,7 +317,8 @@ class Body(Statements):
             place = f"{self.pointer(tensor, ZERO, True)}, {self.operand(offset, True)}"
             self.line(f"store({place}, {rest});")
         else:
-            self.line(f"store({self.place(tensor, offset, True)}, {rest});")
+            function = f"store<{self.streaming(tensor)}>".removesuffix("<>")
+            self.line(f"{function}({self.place(tensor, offset, True)}, {rest});")
 
 
 def _order_of_loads(x: Instance) -> list[int]:

@@ -6,7 +6,7 @@ For x below W, `W - 1 - x` is least where x is largest. Putting `W - 1` for x le
 from fractions import Fraction
 from functools import cache
 
-from .expr import Expr, Monomial, ordered, coefficients
+from .expr import Expr, Monomial, coefficients, ordered
 
 Bound = dict[Monomial, Fraction]
 MOST_STEPS = 12

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from .arithmetic import Number
 from .bounds import is_nonnegative
 from .expr import Expr, Type, constant, parameter, walk
-from .arithmetic import Number
 from .simplify import ceil_divide, floor_divide, maximum, minimum, modulo
 from .terms import Tensor
 

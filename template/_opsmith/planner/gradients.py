@@ -42,8 +42,6 @@ def _to_operands(x: Expr, adjoint: Adjoint) -> Iterator[tuple[Expr, Adjoint]]:
         case "select", [condition, a, b]:
             yield a, Adjoint(value, both(live, condition))
             yield b, Adjoint(value, both(live, negation(condition)))
-        case "rounded", [a]:
-            yield a, adjoint
         case "/" | "call", operands if x.value not in FLAT:
             name = x.value or "divide"
             for i, operand in enumerate(operands):

@@ -121,7 +121,7 @@ class Arguments:
 
     def __init__(self) -> None:
         self.members: dict[tuple[str, str], str] = {}
-        # No magnitude may pass 1.6e9. A uniform summand counts four times, which leaves room for it.
+        # No magnitude may pass 1.6e9. A uniform summand counts four times, to leave it room.
         self.magnitudes: dict[str, None] = {}
 
     def add(self, type: str, value: str, name: str = "") -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .arithmetic import Number, call, cast, detach, real
 from .expr import FALSE, ZERO, Expr, Type, constant, node
-from .simplify import both, compare, convert, either, select, within
+from .simplify import both, compare, convert, either, maximum, minimum, select, within
 
 
 class Border(NamedTuple):
@@ -29,8 +29,10 @@ class Axis(NamedTuple):
 
 def _axis(argument: Number | Border, size: Expr) -> Axis:
     number = argument.coordinate if isinstance(argument, Border) else argument
-    if isinstance(argument, Number) and number.is_whole:
-        return Axis(cast(number, "Index").expr, None)
+    if number.is_whole:
+        index = cast(number, "Index").expr
+        is_clipped = isinstance(argument, Border)
+        return Axis(maximum(minimum(index, size - 1), ZERO) if is_clipped else index, None)
     x = cast(number, "Real").expr
     if isinstance(argument, Border):
         last = convert(size - 1, Type.FLOAT)

@@ -50,7 +50,7 @@ def split_digits(terms: list[Term], splittable: Sequence[Expr]) -> tuple[list[Te
     """Where c / D and c % D are both used, c becomes m * D + d. Also gives the new variables."""
     known = [*walk(*(root for term in terms for root in term.roots))]
     for x in known:
-        if x.op != "floor_divide" or (whole := x.args[0]) not in splittable:
+        if x.op not in ("floor_divide", "modulo") or (whole := x.args[0]) not in splittable:
             continue
         divisor = x.args[1]
         is_small = divisor.op == "constant" and divisor.value <= 4
@@ -64,10 +64,16 @@ def split_digits(terms: list[Term], splittable: Sequence[Expr]) -> tuple[list[Te
         kinds = (Kind.WINDOW, Kind.WINDOW) if is_window else (Kind.BATCH, Kind.COORDINATE)
         high = variable(f"{name}_high", ceil_divide(whole.extent, divisor), kinds[0])
         low = variable(f"{name}_low", divisor, kinds[1])
-        mapping = {whole: high * divisor + low, x: high, modulo(whole, divisor): low}
+        mapping = {
+            whole: high * divisor + low,
+            floor_divide(whole, divisor): high,
+            modulo(whole, divisor): low,
+        }
         exists = less(mapping[whole], whole.extent)
         terms = [
-            _replaced(term, mapping, [high, low]).only_if(exists) if whole in term.variables else term
+            _replaced(term, mapping, [high, low]).only_if(exists)
+            if whole in term.variables
+            else term
             for term in terms
         ]
         digits = [y for old in splittable for y in ([high, low] if old is whole else [old])]
@@ -198,7 +204,10 @@ class Solver:
         # With a stride of 2, only every other offset reaches an element, so count just those.
         total = product + offset
         step = variable(offset.name, ceil_divide(offset.extent, factor), Kind.WINDOW)
-        mapping = {y: floor_divide(total, factor) - step, offset: modulo(total, factor) + factor * step}
+        mapping = {
+            y: floor_divide(total, factor) - step,
+            offset: modulo(total, factor) + factor * step,
+        }
         exists = both(*(within(new, old.extent) for old, new in mapping.items()))
         self.term = _replaced(self.term, mapping, [step]).only_if(exists)
 
@@ -213,7 +222,9 @@ def invert(terms: list[Term], declaration: Declaration) -> tuple[list[Term], lis
         cases = _cases(term)
         assert term.target
         coordinates = {x for x in term.target.variables if is_coordinate(x)}
-        if len(cases) > MOST_CASES or any(c.target and coordinates - c.target.variables for c in cases):
+        if len(cases) > MOST_CASES or any(
+            c.target and coordinates - c.target.variables for c in cases
+        ):
             return None
         solvers += [Solver(case, unnamed, declaration) for case in cases]
     if not all(solver.solve_all() for solver in solvers):

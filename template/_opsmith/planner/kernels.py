@@ -1,20 +1,26 @@
 """Groups a stage's sums into kernels, and decides how threads share each kernel's variables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import gcd, prod
+from math import prod
 from statistics import mean
 
-from .expr import ONE, ZERO, Expr, Kind, Type, coefficients, linear, node, ordered, variable, walk
+from .expr import ONE, Expr, Kind, linear, ordered, walk
 from .inversion import is_coordinate, is_rectangular
-from .memory import Layout, accesses, only_dimension, targets, typical, weight
+from .memory import Layout, accesses, is_looked_up, only_dimension, targets, typical, weight
 from .passes import Stage, Sum
-from .simplify import common_factor, substitution
-from .terms import Tensor, Term, index_of, shape_of
-from .tiles import Estimate, Limits, Tile, choose_tile, fixed_variables, is_unrolled, offsets_in, periods
+from .terms import Tensor, Term, index_of
+from .tiles import (
+    Estimate,
+    Limits,
+    Tile,
+    choose_tile,
+    fixed_variables,
+    is_unrolled,
+    periods,
+)
 
 MOST_UNROLLED_ELEMENTS = 9  # of a small result, such as a filter's weights
-HEAVY = 1 / 8  # of the largest access
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,17 @@ class Kernel:
     @property
     def terms(self) -> list[Term]:
         return [term for one in self.sums for term in one.terms]
+
+    @property
+    def table(self) -> Expr | None:
+        """An access whose row comes from an index tensor, with threads along that row."""
+        if self.split or not self.vector or self.outer[:1] != (self.vector,):
+            return None
+        for load in accesses(self.sums):
+            is_along = [only_dimension(load, self.vector)] == self.orders[load.value][:1]
+            if is_along and any(map(is_looked_up, index_of(load))):
+                return load
+        return None
 
     @property
     def is_atomic(self) -> bool:
@@ -123,72 +140,6 @@ def group(stage: Stage, layout: Layout, most_joined: int) -> list[Kernel]:
     ]
 
 
-def _mapped(kernel: Kernel, change: Callable[[Expr], Expr]) -> Kernel:
-    sums = tuple(
-        replace(s, kept=tuple(map(change, s.kept)), terms=tuple(t.map(change) for t in s.terms))
-        for s in kernel.sums
-    )
-    return replace(
-        kernel,
-        sums=sums,
-        vector=kernel.vector and change(kernel.vector),
-        outer=tuple(map(change, kernel.outer)),
-        split=tuple(map(change, kernel.split)),
-        tile={change(x): side for x, side in kernel.tile.items()},
-    )
-
-
-def pack_width(index: Expr, size: Expr, most: int) -> int:
-    """The widest pack whose elements are all inside or all outside, and that holds `index`."""
-    return gcd(common_factor(index), *coefficients(size).values(), most)
-
-
-def _sizes_in(x: Expr) -> list[Expr]:
-    """The uniform atoms that x is a sum of, where they follow from sizes alone."""
-    if x.is_uniform and x.op not in ("sum", "constant"):
-        return [x] if all(y.op != "parameter" for y in walk(x)) else []
-    if x.op == "sum":
-        return [y for monomial in coefficients(x) if len(monomial) == 1 for y in _sizes_in(monomial[0])]
-    return [y for side in x.args[1:] for y in _sizes_in(side)] if x.op == "select" else []
-
-
-def packed(kernel: Kernel, pack: int) -> Kernel | None:
-    """The kernel for sizes that are multiples of `pack`, if it can then move whole packs."""
-    vector = kernel.vector
-    if not vector or vector in fixed_variables(kernel.terms):
-        return None
-    moving = [x for x in accesses(kernel.sums) if vector in x.variables]
-    heavy = [x for x in moving if weight(x) >= HEAVY * weight(moving[0])]
-    if any(only_dimension(x, vector) != kernel.orders[x.value][0] for x in heavy):
-        return None
-    rows = [(index_of(x)[dim], shape_of(x)[dim]) for x in heavy for dim in kernel.orders[x.value][:1]]
-    sizes = [x for size in (vector.extent, *(size for _, size in rows)) for x in _sizes_in(size)]
-    sizes += [x for index, _ in rows if not offsets_in(index) for x in _sizes_in(index)]
-    in_packs = {x: node("in_packs", Type.INT, (x,), pack) * pack for x in sizes}
-    assume = substitution(in_packs)
-    kernel = _mapped(kernel, assume)
-    assert kernel.vector
-    if pack_width(ONE, kernel.vector.extent, pack) < pack:
-        return None
-    # A short window is unrolled, which leaves its offsets constant. One of unknown length is loaded
-    # by the element, but four offsets of four neighbours still share their loads.
-    rows = [(assume(index), assume(size)) for index, size in rows]
-    offsets = ordered({x for row in rows for x in row[0].variables if x.kind is Kind.WINDOW} - {kernel.vector})
-    sides = {x: x.extent.value if x.extent.op == "constant" else 4 for x in offsets}
-    if prod(sides.values()) > 16 or sides.keys() & fixed_variables(kernel.terms):
-        return None
-    start = variable("start", kernel.vector.extent, Kind.LOOP)
-    first = substitution({kernel.vector: start * pack} | dict.fromkeys(offsets, ZERO))
-    for index, size in rows:
-        slides = any(x.extent.op != "constant" for x in offsets_in(index))
-        if pack_width(first(index), size, pack) < 2 and not slides:
-            return None
-    if pack > 4 and any(x.extent.op != "constant" for x in offsets):
-        return None
-    tile = kernel.tile | sides | {kernel.vector: pack}
-    return replace(kernel, tile=tile, pack=pack, multiples=tuple(in_packs))
-
-
 def tiled(kernel: Kernel, limits: Limits, lanes: int) -> Kernel:
     """`lanes` is the length of the device's vectors, which run along the vector variable."""
     start = periods(kernel.terms)
@@ -196,9 +147,15 @@ def tiled(kernel: Kernel, limits: Limits, lanes: int) -> Kernel:
         start.pop(kernel.vector, None)
     if lanes == 1:
         # A loop over a short window along memory would wait for the same cache lines each turn.
-        along = (i for x in accesses(kernel.sums) for i in index_of(x) if kernel.vector in i.variables)
+        along = (
+            i for x in accesses(kernel.sums) for i in index_of(x) if kernel.vector in i.variables
+        )
         windows = {x for i in along for x in i.variables if x.kind is Kind.WINDOW} - {kernel.vector}
-        start |= {x: x.extent.value for x in ordered(windows) if x.extent.op == "constant" and x.extent.value <= 9}
+        start |= {
+            x: x.extent.value
+            for x in ordered(windows)
+            if x.extent.op == "constant" and x.extent.value <= 9
+        }
     start |= kernel.tile
     estimate = Estimate(kernel.sums, kernel.outer, kernel.vector, kernel.pack)
     tile = choose_tile(estimate, start, limits)

@@ -1,14 +1,14 @@
 """Prints a device's source file: each kernel, its launcher, and the choice between them."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import prod
 from textwrap import indent
 
 from .body import Body
 from .expr import ONE, ZERO, Expr
-from .host import magnitude, on_host
+from .host import on_host
 from .inversion import is_rectangular
 from .kernels import Kernel
 from .memory import dense_dimensions, is_looked_up, targets
@@ -33,7 +33,12 @@ CUDA = Device(
     1,
     "__global__ void OPSMITH_BOUNDS @(const __grid_constant__ @_arguments a)",
 )
-CPU = Device("cpu", "cpu.h", 8, "OPSMITH_LANES_TARGET bool @(const @_arguments a, Range tasks, const Target* targets)")
+CPU = Device(
+    "cpu",
+    "cpu.h",
+    8,
+    "OPSMITH_LANES_TARGET bool @(const @_arguments a, Range tasks, const Target* targets)",
+)
 
 
 def block(header: str, lines: Iterable[str], end: str = "}") -> str:
@@ -77,7 +82,9 @@ def _launcher(kernel: Kernel, body: Body) -> list[str]:
     extents = [listed(f"Index({on_host(body.extent_of(x))})" for x in space) for space in spaces]
     flags = (str(flag).lower() for flag in (body.is_along_sum, body.has_extremes))
     largest = [f"t_{x.name}.numel()" for x in body.partial]
-    lines.append(f"Work work = share_work({', '.join([*extents, *flags])}, {' + '.join(largest) or 0});")
+    lines.append(
+        f"Work work = share_work({', '.join([*extents, *flags])}, {' + '.join(largest) or 0});"
+    )
     if body.slab:
         lines.append(f"work.slabs = ({on_host(spaces[0][0].extent)}) / {on_host(body.slab)};")
     limits = "".join(f"\n    {x}," for x in body.arguments.magnitudes)
@@ -104,7 +111,8 @@ class Source:
             launcher = "bool launch_@(Call& call, const Params& params, Entry<@_arguments> kernel)"
             parts = [
                 block("struct @_arguments", ["Work work;", *members], "};"),
-                f"// {describe_threads(kernel)}\ntemplate <class T>\n" + block(self.device.signature, body.lines),
+                f"// {describe_threads(kernel)}\ntemplate <class T>\n"
+                + block(self.device.signature, body.lines),
                 block(launcher, _launcher(kernel, body)),
             ]
             prefix = "_".join(tensor.name for tensor in _written(kernel)[:3]) or "checks"
@@ -121,7 +129,9 @@ class Source:
         return block(f"with_atomic_sums(call, {{{results}}}, [&]", [f"return {run};"], "})")
 
     def steps(self, prefix: str, stages: Sequence[Sequence[Choice]], real_bytes: int) -> str:
-        lines = [f"if (!({self.stage(stage, real_bytes)})) return false;" for stage in stages if stage]
+        lines = [
+            f"if (!({self.stage(stage, real_bytes)})) return false;" for stage in stages if stage
+        ]
         header = "template <class T>\nbool @(Call& call, const Params& params)"
         return self.define(prefix, block(header, [*lines, "return true;"]))
 
@@ -139,7 +149,9 @@ class Source:
                 "namespace {",
                 f"using {op}_op::Params;",
                 *definitions,
-                block("bool choose(Call& call, const Params& params)", [*choosing, "return false;"]),
+                block(
+                    "bool choose(Call& call, const Params& params)", [*choosing, "return false;"]
+                ),
                 "}  // namespace\n}  // namespace opsmith::detail::planned",
                 f"namespace opsmith::{op}_op::glue {{",
                 block(header, ["return planned::try_plan(launch, params, planned::choose);"]),
@@ -159,7 +171,7 @@ def _atomic_results(kernels: Sequence[Kernel]) -> list[str]:
                 count = prod((x.extent for x in one.kept if is_rectangular(x)), start=ONE)
                 adds[tensor] = adds.get(tensor, ZERO) + count
                 operand = _operand(tensor, shape_of(target), kernel.orders[tensor], True)
-                by_data = any(is_looked_up(i) or not all(map(is_rectangular, i.variables)) for i in index_of(target))
+                by_data = any(map(is_looked_up, index_of(target)))
                 found[tensor] = operand, by_data or found.get(tensor, ("", False))[1]
     return [
         listed([operand, f"Index({on_host(adds[tensor])})", str(by_data).lower()])

@@ -16,7 +16,7 @@ class Counter(NamedTuple):
 
 
 class Trips(NamedTuple):
-    count: Expr
+    turns: Expr
     starts: list[Expr]  # of each counter
     # A window that is clipped to an image is widened to the whole window, and this clips it again.
     guard: list[tuple[Expr, Expr]]  # each a <= b, in terms of the first counter's symbol

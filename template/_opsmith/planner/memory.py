@@ -95,11 +95,20 @@ class Layout:
 
         def cost(x: Expr) -> float:
             total = sum(weight(load) * self.cost(load, x, load in written) for load in loads)
+            # Lanes that all load the same elements only repeat each other's work.
+            is_idle = loads[0] not in written and not any(
+                x in y.variables for y in loads if y not in written
+            )
+            total += SCATTERED * is_idle * weight(loads[0])
             is_short = mean(typical(x)) < 8 or x.kind is Kind.BATCH
-            return total + FEW_LANES * is_short * max(map(weight, loads), default=1)
+            return total + FEW_LANES * is_short * weight(loads[0])
 
         candidates = [x for x in ordered(inner) if is_rectangular(x)] or one.kept
-        return min(reversed(candidates), key=cost, default=None)
+        return (
+            min(reversed(candidates), key=cost, default=None)
+            if loads
+            else next(iter(one.kept[::-1]), None)
+        )
 
     def orders(self, sums: Sequence[Sum], vector: Expr | None) -> dict[Tensor, list[int]]:
         """The order in which a kernel wants each tensor. One that has another is copied."""
@@ -140,7 +149,9 @@ def dense_dimensions(shape: Sequence[Expr], order: Sequence[int]) -> int:
 
 def strides(load: Expr, order: Sequence[int]) -> list[Expr]:
     shape, tensor = shape_of(load), load.value
-    found = [parameter(f"t_{tensor.name}.strides[{dim}]", is_size=True) for dim in range(len(shape))]
+    found = [
+        parameter(f"t_{tensor.name}.strides[{dim}]", is_size=True) for dim in range(len(shape))
+    ]
     stride = ONE
     for dim in order[: dense_dimensions(shape, order)]:
         found[dim], stride = stride, stride * shape[dim]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 
 from .arithmetic import real
@@ -11,7 +12,7 @@ from .gradients import differentiate
 from .inversion import invert, is_rectangular, mark_windows, split_digits
 from .op import presence
 from .reader import Reader
-from .simplify import at, both, compare, either, is_zero, less, rebuild, select, substitution
+from .simplify import at, both, compare, either, is_zero, less, select, substitution
 from .source import Unreadable
 from .syntax import Node
 from .terms import Tensor, Term, element, index_of, is_inside, like
@@ -19,6 +20,7 @@ from .terms import Tensor, Term, element, index_of, is_inside, like
 # How many terms a sum may have and still be computed where finish() reads it, not stored.
 # Backward computes it again for each output that reaches an input.
 MOST_INLINED = {"forward": 64, "backward": 9}
+MOST_TERMS = 512
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,10 @@ class Passes:
         coordinates = _coordinates(declaration.shapes[declaration.tensors[over].like], names)
         own = [name for name in written if declaration.entries[name]["gathered"]]
         terms = Reader(self.names, declaration).read(function, coordinates, written, own)
+        if len(terms) > MOST_TERMS:
+            raise Unreadable(f"loops that unroll to over {MOST_TERMS} terms")
         terms, _ = split_digits(terms, coordinates)
-        return mark_windows([_with_rounding(term) for term in terms], declaration)
+        return mark_windows(terms, declaration)
 
     def tensors(self, names: Sequence[str]) -> list[Tensor]:
         return [self.declaration.tensors[name] for name in names]
@@ -142,7 +146,10 @@ class Passes:
             if tensor.type is not Type.FLOAT:
                 continue  # an index, which is stored with its maximum
             own = [term for term in terms if term.tensor == tensor] or [self.no_term(tensor)]
-            if gather := invert(own, self.declaration):
+            if own[0].target and self.is_gathered(tensor, own):
+                kept = tuple(x for x in own[0].variables if x in own[0].target.variables)
+                sums.append(Sum(kept, tuple(own), is_atomic=False))
+            elif gather := invert(own, self.declaration):
                 sums.append(Sum(tuple(gather[1]), tuple(gather[0]), is_atomic=False))
             elif tensor.reduction != "sum":
                 raise Unreadable(f"a {tensor.reduction} of terms that the data scatters")
@@ -151,6 +158,11 @@ class Passes:
         for check in (term for term in terms if not term.target):
             _add_check(sums, check)
         return sums
+
+    def is_gathered(self, tensor: Tensor, terms: Sequence[Term]) -> bool:
+        """Whether the kernel gave these terms no index."""
+        is_own = self.declaration.answers["tensors"][tensor.like]["gathered"]
+        return is_own and not tensor.is_gradient and len({term.target for term in terms}) == 1
 
     def no_term(self, tensor: Tensor) -> Term:
         shape = self.declaration.shapes[tensor.like]
@@ -167,20 +179,9 @@ def _contest(tensor: Tensor) -> Tensor:
 
     positions = scratch("position", "int64") if tensor.positions else None
     best = scratch("best", "acc")
-    return replace(best, reduction=tensor.reduction, positions=positions, ties=scratch("ties", "acc"))
-
-
-def _with_rounding(term: Term) -> Term:
-    """A term of a maximum must have the same bits in every kernel, so no product may be fused."""
-
-    def rounded(x: Expr) -> Expr:
-        if x.type is not Type.FLOAT or x.op == "load":
-            return x
-        x = rebuild(x, tuple(map(rounded, x.args)))
-        return node("rounded", x.type, (x,)) if x.op in ("*", "call") else x
-
-    is_sum = not term.tensor or term.tensor.reduction == "sum"
-    return term if is_sum else replace(term, value=rounded(term.value))
+    return replace(
+        best, reduction=tensor.reduction, positions=positions, ties=scratch("ties", "acc")
+    )
 
 
 def _unrolled(term: Term, loops: Sequence[Expr]) -> Iterator[Term]:
@@ -188,7 +189,7 @@ def _unrolled(term: Term, loops: Sequence[Expr]) -> Iterator[Term]:
         yield term
         return
     for i in range(loops[0].extent.value):
-        yield from _unrolled(term.map(lambda x, i=i: at(x, loops[0], i)), loops[1:])  # type: ignore[misc]
+        yield from _unrolled(term.map(partial(at, variable=loops[0], value=i)), loops[1:])
 
 
 def _inline(terms: Sequence[Term], load: Expr, most: int) -> Expr | None:
@@ -201,7 +202,9 @@ def _inline(terms: Sequence[Term], load: Expr, most: int) -> Expr | None:
         loops = [x for x in term.variables if x not in own]
         if len(own) != sum(x is not ZERO for x in index_of(term.target)):
             return None
-        if not all(x.op == "variable" for x in own) or not all(x.extent.op == "constant" for x in loops):
+        if not all(x.op == "variable" for x in own) or not all(
+            x.extent.op == "constant" for x in loops
+        ):
             return None
         if prod(x.extent.value for x in loops) + len(parts) > most:
             return None
@@ -228,11 +231,15 @@ def _add_check(sums: Stage, check: Term) -> None:
     unused = [x for x in check.variables if x not in check.guard.variables and is_rectangular(x)]
     unused = [x for x in unused if not any(x in y.extent.variables for y in check.variables)]
     needed = [x for x in check.variables if x not in unused]
-    check = check.only_if(*(less(ZERO, x.extent) for x in unused if x.kind in (Kind.LOOP, Kind.WINDOW)))
+    check = check.only_if(
+        *(less(ZERO, x.extent) for x in unused if x.kind in (Kind.LOOP, Kind.WINDOW))
+    )
     for i, host in enumerate(sums):
         for term in host.terms:
             if {*needed} <= {*term.variables}:
-                sums[i] = replace(host, terms=(*host.terms, replace(check, variables=term.variables)))
+                sums[i] = replace(
+                    host, terms=(*host.terms, replace(check, variables=term.variables))
+                )
                 return
     kept = tuple(filter(is_rectangular, needed))
     sums.append(Sum(kept, (replace(check, variables=tuple(needed)),), is_atomic=True))

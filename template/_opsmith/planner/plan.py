@@ -9,21 +9,27 @@
 This is done once for each entry of `specialize`, and once for all other calls.
 """
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from .declaration import Declaration
 from .host import on_host
-from .kernels import Kernel, group, packed, tiled
-from .launchers import CPU, Choice, Device, Source, block
+from .kernels import Kernel, group, tiled
+from .launchers import CPU, CUDA, Choice, Device, Source, block
 from .memory import Layout
+from .packs import packed
 from .passes import Passes, Stage
 from .report import describe_tensors, describe_threads, worth_specializing
-from .source import Unreadable
-from .syntax import Node
+from .source import Unreadable, read_tokens
+from .syntax import Node, parse
 from .tiles import Estimate, Limits
 
+Files = dict[str, str]
+
+SOURCES = {"cpu": (CPU, "cpu.cpp"), "cuda": (CUDA, "cuda.cu")}
 DTYPES = {"float32": ("float", 4), "bfloat16": ("BFloat16", 2), "float16": ("Half", 2)}
 LIMITS = {"cuda": Limits(accumulators=56, values=112, instructions=900), "cpu": Limits(10, 48, 300)}
 MOST_JOINED = {"cuda": 81, "cpu": 4}
@@ -42,7 +48,10 @@ class Variant:
 
     @classmethod
     def read(
-        cls, names: Mapping[str, Node | Unreadable], answers: Mapping[str, Any], values: Mapping[str, int]
+        cls,
+        names: Mapping[str, Node | Unreadable],
+        answers: Mapping[str, Any],
+        values: Mapping[str, int],
     ) -> "Variant":
         declaration = Declaration(answers, values)
         passes = Passes(names, declaration)
@@ -56,7 +65,11 @@ class Variant:
     def layouts(self) -> dict[Layout, str]:
         """Each that a call may have, with the test for it."""
         tensors = self.declaration.answers["tensors"]
-        free = [i for i, x in enumerate(tensors) if x["layout"] == "automatic" and len(x["shape"]) in (4, 5)]
+        free = [
+            i
+            for i, x in enumerate(tensors)
+            if x["layout"] == "automatic" and len(x["shape"]) in (4, 5)
+        ]
         if not free or not (tensors[0]["optional"] or len(tensors[0]["shape"]) in (4, 5)):
             return {Layout(False): ""}
         test = f"call.is_channels_last({free[0]})"
@@ -64,7 +77,9 @@ class Variant:
 
     @property
     def condition(self) -> str:
-        tests = [f"params.{name.replace('[', '.values[')} == {n}" for name, n in self.values.items()]
+        tests = [
+            f"params.{name.replace('[', '.values[')} == {n}" for name, n in self.values.items()
+        ]
         divisors = [x for x in self.declaration.divisors if x.op != "constant" or x.value <= 0]
         tests += [f"({on_host(x)}) > 0" for x in dict.fromkeys(divisors)]
         return " && ".join(tests) or "true"
@@ -91,7 +106,9 @@ class Variant:
 
     def choosing(self, source: Source) -> Iterator[str]:
         """The lines that pick and run a pass."""
-        dtypes = {name: DTYPES[name] for name in self.declaration.answers["dtypes"] if name in DTYPES}
+        dtypes = {
+            name: DTYPES[name] for name in self.declaration.answers["dtypes"] if name in DTYPES
+        }
         if source.device is CPU and self.values:  # to save build time
             dtypes = {name: row for name, row in dtypes.items() if name == "float32"}
         sizes = sorted({size for _, size in dtypes.values()})
@@ -100,7 +117,10 @@ class Variant:
             lines = report.setdefault("NHWC" if layout.channels_last else "NCHW", [])
             for kind, stages in self.passes.items():
                 planned = [
-                    [self.choices(kernel, source.device, sizes) for kernel in group(stage, layout, MOST_JOINED[source.device.name])]
+                    [
+                        self.choices(kernel, source.device, sizes)
+                        for kernel in group(stage, layout, MOST_JOINED[source.device.name])
+                    ]
                     for stage in stages
                 ]
                 for choice in (choice for stage in planned for choice in stage if sizes):
@@ -110,7 +130,9 @@ class Variant:
                 cases = []
                 for dtype, (type, size) in dtypes.items():
                     name = source.steps(kind, [[c[size] for c in stage] for stage in planned], size)
-                    cases.append(f"if (call.is(DType::{dtype})) return {name}<{type}>(call, params);")
+                    cases.append(
+                        f"if (call.is(DType::{dtype})) return {name}<{type}>(call, params);"
+                    )
                 yield block(f"if (call.is(Pass::{kind}){is_layout})", cases)
 
     def hints(self) -> list[str]:
@@ -118,10 +140,35 @@ class Variant:
         return worth_specializing([one for stage in stages for one in stage], self.declaration)
 
 
-def print_source(op: str, variants: Sequence[Variant], device: Device) -> str:
-    source = Source(device)
-    choosing = []
-    for variant in variants:
-        lines = [*variant.choosing(source)]
-        choosing.append(block(f"if ({variant.condition})", lines))
-    return source.text(op, choosing)
+def _files(op: str, variants: Sequence[Variant], devices: Sequence[str], refusal: str) -> Files:
+    files = {}
+    for device, file in map(SOURCES.__getitem__, devices):
+        source = Source(device)
+        choosing = [block(f"if ({v.condition})", [*v.choosing(source)]) for v in variants]
+        files[file] = source.text(op, choosing)
+    covers_all = any(not variant.values for variant in variants)
+    reports = [{"values": v.values, "hints": v.hints(), **v.report} for v in variants]
+    return files | {
+        "plan.h": f"#define OPSMITH_IS_PLANNED {str(covers_all).lower()}\n",
+        "plan.json": json.dumps({"refusal": refusal, "variants": reports}, indent=2),
+    }
+
+
+def plan_files(
+    answers: Mapping[str, Any], root: Path, devices: Sequence[str], read: list[Path]
+) -> Files:
+    """The text of each file by its name. The user's files that it reads are added to `read`."""
+    op, variants, refusal = answers["name"], [], ""
+    wanted: list[dict[str, int]] = [*sorted(answers["variants"], key=len, reverse=True), {}]
+    try:
+        names = parse(read_tokens(root / "ops" / op / "kernel.h", root, read))
+        for values in wanted:
+            try:
+                variants.append(Variant.read(names, answers, values))
+            except Unreadable as error:
+                refusal = str(error)
+        return _files(op, variants, devices, refusal)
+    except Unreadable as error:
+        return _files(op, [], devices, str(error))
+    except Exception as error:  # most likely on C++ that is wrong, which the compiler will explain
+        return _files(op, [], devices, f"kernel.h: the planner failed with {error!r}")

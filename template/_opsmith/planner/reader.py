@@ -67,6 +67,7 @@ class Reader:
         self.names, self.declaration = names, declaration
         self.recording = Recording()
         self.frames: list[Frame] = []
+        self.depth = 0  # how many loops around this statement are read for a variable
 
     def read(
         self, name: str, coordinates: Sequence[Expr], written: Sequence[str], own: Sequence[str]
@@ -81,20 +82,17 @@ class Reader:
         self.look_up(name, ChainMap())(op, *index)
         return self.recording.terms
 
-    @property
-    def depth(self) -> int:
-        return len(self.recording.variables)
-
     @contextmanager
     def given(self, condition: Expr, *variables: Expr) -> Iterator[None]:
         recording = self.recording
-        before = recording.guard, recording.variables
+        before = recording.guard, recording.variables, self.depth
+        self.depth += len(variables)
         recording.guard = both(recording.guard, condition)
         recording.variables += tuple(x for x in variables if x is not ZERO)
         try:
             yield
         finally:
-            recording.guard, recording.variables = before
+            recording.guard, recording.variables, self.depth = before
 
     def new_variable(self, name: str, extent: Expr) -> Expr:
         taken = {x.name for x in self.recording.variables}
@@ -118,6 +116,8 @@ class Reader:
         match self.names.get(name):
             case Unreadable() as refusal:
                 raise refusal
+            case Node() if name in arithmetic.NAMES:
+                raise Unreadable(f"a function of your own named `{name}`")
             case Node("function") as function:
                 return self.closure(function, ChainMap())
             case Node() as declaration:
@@ -318,7 +318,9 @@ class Reader:
         limit = self.truth(self.evaluate(condition, header))
         counters = [
             Counter(symbol, whole(start), amount * (1 if step.text == "+=" else -1))
-            for symbol, start, amount, step in zip(symbols, starts, amounts, steps.children, strict=True)
+            for symbol, start, amount, step in zip(
+                symbols, starts, amounts, steps.children, strict=True
+            )
         ]
         trips = count_trips(counters, limit)
         before = frame.continues, frame.breaks
@@ -327,12 +329,12 @@ class Reader:
             if not trips or {*symbols}.intersection(walk(*amounts, *checks)):
                 raise Carried
             self.declaration.divisors.append(trips.divisor)
-            i = self.new_variable(names[0], trips.count)
+            i = self.new_variable(names[0], trips.turns)
             values = [a + c.step * i for a, c in zip(trips.starts, counters, strict=True)]
             put = substitution({symbols[0]: values[0]})
             frame.continues, frame.breaks = [], None
             clipping = (less(put(a), put(b) + 1) for a, b in trips.guard)
-            with self.given(FALSE if trips.count is ZERO else both(*clipping), i):
+            with self.given(FALSE if trips.turns is ZERO else both(*clipping), i):
                 self.run(body, scope_with(values))
         except Carried:
             del self.recording.terms[recorded:]

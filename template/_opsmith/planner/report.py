@@ -42,7 +42,11 @@ def describe_tensors(kernel: Kernel, layout: Layout) -> Iterator[str]:
             continue
         seen.add(tensor)
         if tensor in written:
-            how = "gets atomic adds" if written[tensor].is_atomic else "is summed in registers, and stored"
+            how = (
+                "gets atomic adds"
+                if written[tensor].is_atomic
+                else "is summed in registers, and stored"
+            )
         else:
             is_copied = kernel.orders[tensor] != layout.order(load)
             how = f"is read {_reach(load)}" + ", from a transposed copy" * is_copied

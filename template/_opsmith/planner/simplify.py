@@ -17,12 +17,12 @@ from .expr import (
     ZERO,
     Expr,
     Type,
+    coefficients,
     constant,
     node,
     offset_of,
     ordered,
     polynomial,
-    coefficients,
 )
 
 
@@ -195,7 +195,7 @@ def maximum(a: Expr, b: Expr) -> Expr:
 
 
 def clamped(x: Expr, extent: Expr) -> Expr:
-    """x, or the last of `extent` if it lies past that. x is not negative, and `extent` is positive."""
+    """The lesser of x, which is not negative, and `extent - 1`, which is not either."""
     return x if less(x, extent) is TRUE else node("clamped", Type.INT, (x, extent))
 
 

@@ -20,6 +20,9 @@ class Unreadable(Exception):
         super().__init__(what)
         self.what, self.place = what, place
 
+    def __str__(self) -> str:
+        return f"{self.place or 'kernel.h'}: the planner cannot read {self.what}"
+
 
 class Token(NamedTuple):
     text: str

@@ -9,15 +9,22 @@ from math import prod
 from .bounds import is_nonnegative
 from .expr import FALSE, ONE, TRUE, ZERO, Expr, Type, coefficients, node, offset_of, polynomial
 from .host import Arguments, cpp_type, literal, magnitude, operation
-from .kernels import Kernel, pack_width
+from .kernels import Kernel
 from .memory import strides
 from .op import presence
+from .packs import pack_width
 from .simplify import both
 from .terms import Tensor, element, index_of, is_inside, shape_of
 
 STORED = {"real": "T", "acc": "float", "int32": "int", "int64": "Index", "bool": "bool"}
 BYTES = {"acc": 4, "int32": 4, "int64": 8, "bool": 1}
-VECTORS = {"bool": "Mask", "int": "Ints", "Index": "Indices", "float": "Floats", "double": "Doubles"}
+VECTORS = {
+    "bool": "Mask",
+    "int": "Ints",
+    "Index": "Indices",
+    "float": "Floats",
+    "double": "Doubles",
+}
 
 
 @dataclass
@@ -48,6 +55,7 @@ class Statements:
         self.homes: dict[Expr, Block] = {}
         self.alignments: dict[Tensor, int] = {}  # of each tensor in use, in elements
         self.shapes: dict[Tensor, Sequence[Expr]] = {}
+        self.table = kernel.table if lane is ZERO else None
         self.count = 0
 
     def line(self, text: str) -> None:
@@ -71,13 +79,17 @@ class Statements:
 
     def home(self, *expressions: Expr) -> Block:
         variables = frozenset().union(*(x.variables for x in expressions)) - {self.lane}
-        return max(map(self.homes.__getitem__, variables), key=lambda b: b.depth, default=self.blocks[0])
+        return max(
+            map(self.homes.__getitem__, variables), key=lambda b: b.depth, default=self.blocks[0]
+        )
 
     def varies(self, x: Expr) -> bool:
         """Whether it is a vector."""
         return self.lane in x.variables
 
-    def once(self, key: object, home: Block, type: str, text: Callable[[], str], prefix: str) -> str:
+    def once(
+        self, key: object, home: Block, type: str, text: Callable[[], str], prefix: str
+    ) -> str:
         if key not in home.names:
             value = text()
             home.names[key] = name = self.fresh(prefix)
@@ -102,7 +114,7 @@ class Statements:
         return f"lanes({text})" if is_vector and not self.varies(x) else text
 
     def text(self, x: Expr) -> str:
-        is_wide = any(y.is_wide for y in x.args) and x.op != "select" or x.is_wide
+        is_wide = (any(y.is_wide for y in x.args) and x.op != "select") or x.is_wide
 
         def operand(y: Expr) -> str:
             return self.operand(y, self.varies(x), is_wide and x.op not in ("narrow", "convert"))
@@ -163,13 +175,25 @@ class Statements:
 
     # Memory
 
+    def streaming(self, tensor: Tensor, before: str = "") -> str:
+        """What passes by a table should not push it out of the cache."""
+        return f"{before}kStreaming" if self.table and self.table.value != tensor else ""
+
     def pointer(self, tensor: Tensor, offset: Expr, is_written: bool) -> str:
         """A constant offset stays out of the variable, to become part of the instruction."""
         type = ("" if is_written else "const ") + STORED[tensor.element] + "*"
         data = self.arguments.add("void*", f"t_{tensor.name}.data", tensor.name + "_")
-        base = polynomial(p for p in coefficients(offset).items() if not all(x.is_uniform for x in p[0]))
+        base = polynomial(
+            p for p in coefficients(offset).items() if not all(x.is_uniform for x in p[0])
+        )
         start = f"static_cast<{type}>({data})"
-        name = self.once((tensor, base), self.home(base), "auto", lambda: f"plus({start}, {self.name(base)})", "p")
+        name = self.once(
+            (tensor, base),
+            self.home(base),
+            "auto",
+            lambda: f"plus({start}, {self.name(base)})",
+            "p",
+        )
         # A step from one row of a tile to the next is then a single instruction.
         if (step := offset - base - offset_of(offset)) is not ZERO:
             name = f"plus({name}, {self.arguments.number(step, is_summand=True)})"
@@ -209,7 +233,9 @@ class Statements:
             return f"load_lanes({place}, {self.operand(at.live, True)})"
 
         def read() -> str:
-            function = "load" if at.width == 1 else f"load_pack<{at.width}>"
+            function = (
+                "load" if at.width == 1 else f"load_pack<{at.width}{self.streaming(tensor, ', ')}>"
+            )
             live = "" if at.live is TRUE else f", {self.name(at.live)}"
             return f"{function}({self.pointer(tensor, at.offset, False)}{live})"
 
@@ -224,4 +250,8 @@ def _narrowed(index: Expr, size: Expr) -> Expr:
     if not index.is_wide:
         return index
     wide = polynomial(p for p in coefficients(index).items() if p[0])
-    return node("narrow", Type.INT, (wide, size)) + offset_of(index) if abs(offset_of(index)) < 64 else node("narrow", Type.INT, (index, size))
+    return (
+        node("narrow", Type.INT, (wide, size)) + offset_of(index)
+        if abs(offset_of(index)) < 64
+        else node("narrow", Type.INT, (index, size))
+    )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, NoReturn
 
 from .source import Token, Unreadable
@@ -36,8 +36,10 @@ class Node(NamedTuple):
 @dataclass
 class Parser:
     tokens: list[Token]
-    types: dict[str, str]
     position: int = 0
+    generic: set[str] = field(
+        default_factory=set
+    )  # a template's types, known only in its parameters
 
     def peek(self, ahead: int = 0) -> str:
         at = self.position + ahead
@@ -82,14 +84,14 @@ class Parser:
         start = self.position
         while self.accept(*QUALIFIERS):
             pass
-        if self.peek() not in self.types:
+        if self.peek() not in TYPES:
             self.position = start
             return ""
         word = self.take()
         if word in ("long", "unsigned"):
             self.accept("long" if word == "long" else "int")
         self.accept("const")
-        return self.types[word]
+        return TYPES[word]
 
     def declarator(self, type: str) -> Node:
         """A name with its type as the first child, and its array length as the second."""
@@ -102,11 +104,16 @@ class Parser:
         return self.node(kind, name, *children)
 
     def parameter(self) -> Node:
+        if self.peek(self.peek() == "const") in self.generic:
+            self.accept("const")
+            self.take()
+            return self.declarator("auto")
         return self.declarator(self.type() or self.refuse())
 
     def function(self, returns: str) -> Node:
         """From the parameters on. The children are those, and then the body."""
         parameters = self.listed(self.parameter, ")") if self.accept("(") else []
+        self.generic = set()
         if self.accept("->"):
             returns = self.type() or self.refuse()
         if self.peek() != "{":
@@ -172,10 +179,14 @@ class Parser:
                 self.expect("(")
                 start, condition = self.simple(";"), self.expression()
                 self.expect(";")
-                return Node("for", place, "", (start, condition, self.simple(")"), self.statement()))
+                return Node(
+                    "for", place, "", (start, condition, self.simple(")"), self.statement())
+                )
             case "while":
                 nothing = self.node("sequence")
-                return Node("for", place, "", (nothing, self.bracketed(), nothing, self.statement()))
+                return Node(
+                    "for", place, "", (nothing, self.bracketed(), nothing, self.statement())
+                )
             case "":
                 return self.simple(";")
             case jump:
@@ -202,7 +213,7 @@ class Parser:
     def unary(self) -> Node:
         if symbol := self.accept("-", "+", "!", "*", "~"):
             return self.node("unary", symbol, self.unary())
-        if self.peek() == "(" and self.peek(1) in self.types and self.peek(2) == ")":
+        if self.peek() == "(" and self.peek(1) in TYPES and self.peek(2) == ")":
             self.take()
             type = self.type()
             self.take()
@@ -273,14 +284,14 @@ def parse(tokens: list[Token]) -> dict[str, Node | Unreadable]:
         names[name] = Unreadable(f"the overloads of `{name}`", place) if name in names else meaning
 
     for definition in _definitions(tokens):
-        parser, texts = Parser(definition, dict(TYPES)), [token.text for token in definition]
+        parser, texts = Parser(definition), [token.text for token in definition]
         if texts[0] == "using" or {"operator", "typedef", "enum"} & {*texts}:
             raise Unreadable("an operator, a type alias or an enum", parser.place)
         try:
             if parser.accept("template"):
                 parser.expect("<")
                 while parser.accept("class", "typename"):
-                    parser.types[parser.name()] = "auto"
+                    parser.generic.add(parser.name())
                     parser.accept(",")
                 parser.expect(">")
             parser.accept("static")

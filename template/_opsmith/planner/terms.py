@@ -1,4 +1,4 @@
-"""What a kernel means: terms, each added to an element of a tensor for all values of its variables."""
+"""What a kernel means: terms, each added to a tensor for all values of its variables."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,9 @@ class Tensor:
 
     @property
     def type(self) -> Type:
-        return {"real": Type.FLOAT, "acc": Type.FLOAT, "bool": Type.BOOL}.get(self.element, Type.INT)
+        return {"real": Type.FLOAT, "acc": Type.FLOAT, "bool": Type.BOOL}.get(
+            self.element, Type.INT
+        )
 
 
 def element(tensor: Tensor, index: Sequence[Expr], shape: Sequence[Expr]) -> Expr:
@@ -76,7 +78,9 @@ class Term:
         """The elements that it reads, and its target."""
         return [x for x in walk(*self.roots) if x.op == "load"]
 
-    def map(self, change: Callable[[Expr], Expr], variables: Iterable[Expr] | None = None) -> "Term":
+    def map(
+        self, change: Callable[[Expr], Expr], variables: Iterable[Expr] | None = None
+    ) -> "Term":
         changed = map(change, self.variables if variables is None else variables)
         return Term(
             tuple(dict.fromkeys(x for x in changed if x.op == "variable")),

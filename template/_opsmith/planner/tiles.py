@@ -52,7 +52,9 @@ def fixed_variables(terms: Sequence[Term]) -> set[Expr]:
 
 def offsets_in(index: Expr) -> list[Expr]:
     """The windows that slide over a coordinate here, so that neighbours load the same elements."""
-    steady = [x for x in ordered(index.variables) if abs(coefficients(index).get((x,), 0)) in (1, 2)]
+    steady = [
+        x for x in ordered(index.variables) if abs(coefficients(index).get((x,), 0)) in (1, 2)
+    ]
     windows = [x for x in steady if x.kind is Kind.WINDOW]
     return windows if len(windows) < len(steady) else []
 
@@ -214,5 +216,3 @@ def choose_tile(estimate: Estimate, start: Tile, limits: Limits) -> Tile:
         return cost * (1 + LENGTH * length / limits.instructions)
 
     return {x: side for x, side in min(_candidates(estimate, start), key=score).items() if side > 1}
-
-

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from .expr import ZERO, Expr, Kind, Type, constant, node, offset_of, ordered, variable
+from .expr import ZERO, Expr, Kind, Type, constant, node, ordered, variable
 from .inversion import is_rectangular
 from .kernels import Kernel
-from .memory import weight
 from .simplify import at, both, ceil_divide, clamped, conjuncts, is_zero, less, substitution
 from .terms import Term, index_of, is_inside
 from .tiles import is_unrolled, side_of
@@ -45,7 +44,11 @@ def _without_implied(guard: Expr, value: Expr) -> Expr:
         zeroed = [x for x in factors if test in conjuncts(is_inside(x))]
         moving = {x for x in test.variables if x.kind is not Kind.WINDOW}
         is_gradient = any(x.value.is_gradient for x in zeroed)
-        return is_gradient and bool(moving) and not any(x.variables & moving for x in factors if x not in zeroed)
+        return (
+            is_gradient
+            and bool(moving)
+            and not any(x.variables & moving for x in factors if x not in zeroed)
+        )
 
     return both(*(test for test in conjuncts(guard) if not is_implied(test)))
 
@@ -55,6 +58,7 @@ class Unrolled:
 
     def __init__(self, kernel: Kernel, lanes: int) -> None:
         self.kernel = kernel
+        self.holds_results = any({*one.kept} & {*kernel.split} for one in kernel.sums)
         self.lane = variable("lane", constant(lanes), Kind.LOOP)
         self.offsets: dict[Expr, Expr] = {}
         self.counters: dict[Expr, Expr] = {}
@@ -94,9 +98,25 @@ class Unrolled:
         if not kernel.split and all(is_unrolled(kernel.tile, x) for x in loops):
             return []
         loads = [x for term in kernel.terms for x in term.accesses()]
-        sliding = {y for x in loads for i in index_of(x) if len(i.variables) > 1 for y in i.variables if i.op == "sum" and any(z.kind is Kind.WINDOW for z in i.variables)}
-        inner = {y for x in loads for dim in kernel.orders[x.value][:1] for y in index_of(x)[dim].variables}
-        return [x for x in kernel.outer if side_of(kernel.tile, x) > 1 and x not in sliding | inner and x is not kernel.vector]
+        sliding = {
+            y
+            for x in loads
+            for i in index_of(x)
+            if len(i.variables) > 1
+            for y in i.variables
+            if i.op == "sum" and any(z.kind is Kind.WINDOW for z in i.variables)
+        }
+        inner = {
+            y
+            for x in loads
+            for dim in kernel.orders[x.value][:1]
+            for y in index_of(x)[dim].variables
+        }
+        return [
+            x
+            for x in kernel.outer
+            if side_of(kernel.tile, x) > 1 and x not in sliding | inner and x is not kernel.vector
+        ]
 
     def exists(self, x: Expr) -> Expr:
         return less(self.put(x), self.put(x.extent))
@@ -106,15 +126,18 @@ class Unrolled:
         own = [x for x in term.variables if x not in kernel.outer + kernel.split]
         # Windows go outside, so that their index arithmetic is done once for a long sum. But what
         # is stored inside the split loop needs all its terms there.
-        holds_results = any({*one.kept} & {*kernel.split} for one in kernel.sums)
-        before = [x for x in own if x.kind is Kind.WINDOW and is_rectangular(x) and not holds_results]
+        before = [
+            x for x in own if x.kind is Kind.WINDOW and is_rectangular(x) and not self.holds_results
+        ]
         after = sorted((x for x in own if x not in before), key=lambda x: not is_rectangular(x))
         is_split = self.split and {*term.variables} & {*kernel.split}
         loops = [self.counters[x] for x in (*before, *after)]
         loops[len(before) : len(before)] = [SPLIT] if is_split else []
         return [x for x in loops if x is not ZERO]
 
-    def instances_of(self, term: Term, kept: tuple[Expr, ...], is_atomic: bool) -> Iterator[Instance]:
+    def instances_of(
+        self, term: Term, kept: tuple[Expr, ...], is_atomic: bool
+    ) -> Iterator[Instance]:
         kernel, loops = self.kernel, self.loops_of(term)
         is_stored = term.target is not None and not is_atomic
         owned = both(*(self.exists(x) for x in kept if is_stored))
@@ -137,4 +160,6 @@ class Unrolled:
             for x, i in zip(offsets, values, strict=True):
                 found = [at(part, x, i) for part in found]
             guard, own, value, position, *target = found
-            yield Instance(tuple(loops), guard, next(iter(target), None), value, position, is_atomic, own)
+            yield Instance(
+                tuple(loops), guard, next(iter(target), None), value, position, is_atomic, own
+            )

@@ -58,7 +58,8 @@ struct FixedPointSums {
   }
 
   // Either launch, for four elements from a multiple of 4. One load gets all their exponents.
-  __device__ __forceinline__ void take_four(bool is_first, Index offset, const F (&terms)[4]) const {
+  __device__ __forceinline__ void take_four(bool is_first, Index offset,
+                                            const F (&terms)[4]) const {
     const int4 loaded = __ldca(reinterpret_cast<const int4*>(exponents + offset));
     const int known[] = {loaded.x, loaded.y, loaded.z, loaded.w};
     OP_UNROLL

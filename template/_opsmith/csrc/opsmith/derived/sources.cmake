@@ -21,4 +21,8 @@ set_property(SOURCE ${glue}/cpu.cpp ${glue}/cuda.cu APPEND PROPERTY INCLUDE_DIRE
 # The code is unrolled already. An offset that a mask leaves out may overflow.
 set_property(SOURCE "${planned_cpu}" _opsmith/csrc/opsmith/derived/planned/cpu.cpp
              PROPERTY COMPILE_OPTIONS -O2 -fwrapv -ffp-contract=fast -Wno-psabi)
+if("UNFUSED" IN_LIST ARGN)
+  set_property(SOURCE "${planned_cpu}" APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+  set_property(SOURCE "${planned_cuda}" PROPERTY COMPILE_OPTIONS --fmad=false)
+endif()
 install(FILES "${plan}/plan.json" DESTINATION ${PROJECT_NAME} RENAME _${name}_plan.json)

@@ -88,8 +88,8 @@ std::vector<derived::SummedResult> Call::describe(std::span<const Scattered> res
   std::vector<derived::SummedResult> described;
   for (const auto& [result, adds, by_data] : results) {
     // Rows that the data picks are looked at by sampling, however long their sums are.
-    const bool is_long = adds / std::max<Index>(result.numel(), 1) > 2 * kLongSum &&
-                         !(by_data && result.rank > 1);
+    const bool is_long =
+        adds / std::max<Index>(result.numel(), 1) > 2 * kLongSum && !(by_data && result.rank > 1);
     described.push_back({&result, std::max(adds, by_data ? largest : 0), is_long, by_data});
   }
   return described;

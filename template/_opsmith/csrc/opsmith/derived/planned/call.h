@@ -96,8 +96,7 @@ bool plans_enabled();
 
 // False if the general kernel must run: for float64, second order, or sizes past 32 bits.
 template <class Params>
-bool try_plan(const Launch& launch, const Params& params,
-              bool (*choose)(Call&, const Params&)) {
+bool try_plan(const Launch& launch, const Params& params, bool (*choose)(Call&, const Params&)) {
   Call call(launch);
   return plans_enabled() && call.is_ordinary() && choose(call, params);
 }

@@ -55,7 +55,8 @@ inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has
   constexpr Index kLeastTurns = 64, kEnoughTasks = 64, kMostFloats = 1 << 18;
   Work work{.elements = count_of(outer), .turns = count_of(split)};
   if (work.elements > 0 && !has_one_part) {
-    const Index wanted = is_along_sum || !numel ? kEnoughTasks / work.elements : kMostFloats / numel;
+    const Index wanted =
+        is_along_sum || !numel ? kEnoughTasks / work.elements : kMostFloats / numel;
     work.parts = std::max<Index>(std::min(wanted, work.turns / kLeastTurns), 1);
   }
   work.fits = count_of({work.elements, work.parts}) > 0 && work.turns > 0;

@@ -31,17 +31,18 @@ constexpr int kThreads = 128;
 
 struct Work {
   int elements;
-  int turns;         // of the loop that the parts share
-  int lanes = 1;     // the parts in one block
+  int turns;             // of the loop that the parts share
+  int lanes = 1;         // the parts in one block
   int width = kThreads;  // the elements in one block
-  int blocks = 1;    // that share an element
+  int blocks = 1;        // that share an element
   int parts = 1;
   int slabs = 1;
   Divider32 inner;  // the lanes or the width, whichever counts neighbouring threads
   bool fits;
 };
 
-// `is_along_sum` says that memory runs along the sum, so that an element's parts are a warp's lanes.
+// `is_along_sum` says that memory runs along the sum, so that an element's parts are a warp's
+// lanes.
 inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has_one_block, Index) {
   constexpr Index kLeastTurns = 4;
   Work work{.elements = count_of(outer), .turns = count_of(split)};
@@ -50,7 +51,7 @@ inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has
   const Index wanted = cdiv(kThreadsToFill * (is_along_sum ? 2 : 1), work.elements);
   if (is_along_sum) {
     // Eight lanes read whole cache lines, and more would only make the sum over lanes longer.
-    const unsigned lanes = std::min<Index>(work.turns, std::clamp<Index>(wanted, 8, kWarp));
+    const unsigned lanes = std::min<Index>(work.turns, std::clamp<Index>(wanted, getenv("T_LANES") ? atoi(getenv("T_LANES")) : 8, kWarp));
     work.lanes = std::bit_ceil(lanes);
     work.width = kThreads / work.lanes;
   } else {
@@ -70,7 +71,7 @@ inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has
 // So a launch goes through the table in slabs of columns that do fit. This gives a slab's width in
 // tiles, for rows of `tiles` tiles of `tile_bytes`.
 inline Index slab_width(Index tiles, Index tile_bytes, Index rows) {
-  constexpr Index kCached = 16 << 20, kLine = 128;
+  const Index kCached = (getenv("T_CACHE") ? atoi(getenv("T_CACHE")) : 16) << 20, kLine = 128;
   for (Index width = tiles; width * tile_bytes >= kLine && tiles / width < 1024; width /= 2) {
     if (rows * width * tile_bytes <= kCached) return width;
     if (width % 2) break;
@@ -123,7 +124,8 @@ class Worker {
         __syncthreads();
         OP_NO_UNROLL
         for (int lane = 1; leads && lane < work_.lanes; ++lane)
-          each([&](Sum& sum, const Sum* row) { sum = sum + row[threadIdx.x + lane * work_.width]; });
+          each(
+              [&](Sum& sum, const Sum* row) { sum = sum + row[threadIdx.x + lane * work_.width]; });
       }
     }
   }
@@ -150,7 +152,8 @@ inline bool takes_packs(const Target& target) { return target.mode != derived::S
 inline bool run(Call& call, const void* kernel, void* arguments, const Work& work) {
   const Launch& launch = call.launch;
   const dim3 blocks(cdiv(work.elements, work.width), work.blocks, work.slabs);
-  cudaLaunchKernel(kernel, blocks, kThreads, &arguments, 0, static_cast<cudaStream_t>(launch.stream));
+  cudaLaunchKernel(kernel, blocks, kThreads, &arguments, 0,
+                   static_cast<cudaStream_t>(launch.stream));
   check_launch(launch.host);
   call.finish_parts([&](float* parts, Index count, const Buffer& result) {
     finish({parts, false, count, result.numel(), result.data, result.dtype}, launch);

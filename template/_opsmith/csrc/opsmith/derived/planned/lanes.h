@@ -100,12 +100,6 @@ PLANNED_FN V greater(V a, V b) {
 }
 
 template <Vector V>
-PLANNED_FN V rounded(V value) {
-  asm("" : "+m"(value));
-  return value;
-}
-
-template <Vector V>
 PLANNED_FN LaneOf<V> largest(V values) {
   LaneOf<V> found = values[0];
   for (int i = 1; i < kLanes; ++i) found = greater(found, values[i]);
@@ -125,7 +119,8 @@ PLANNED_FN V divide(V number, LaneOf<V> divisor) {
 
 PLANNED_FN Ints divide(Ints number, const Divider32& divisor) {
   using Unsigned = Lanes<std::uint32_t>;
-  const Unsigned high = as<std::uint32_t>(as<std::uint64_t>(Unsigned(number)) * divisor.multiplier >> 32);
+  const Unsigned high =
+      as<std::uint32_t>(as<std::uint64_t>(Unsigned(number)) * divisor.multiplier >> 32);
   return Ints((high + Unsigned(number)) >> divisor.shift);
 }
 

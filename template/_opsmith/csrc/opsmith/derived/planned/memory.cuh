@@ -46,12 +46,19 @@ struct Loaded {
   }
 };
 
+// Marks packs that are used once, which the cache then drops first.
+constexpr bool kStreaming = true;
+
 // Zeros unless `live`. It is one predicated instruction: see derived/access.h.
-template <int N, class T>
+template <int N, bool Streams = false, class T>
 PLANNED_FN Loaded<T, N> load_pack(const T* source, bool live = true) {
   Loaded<T, N> pack;
   unsigned* w = pack.words;
-  if constexpr (sizeof(T) * N == 16) {
+  if constexpr (sizeof(T) * N == 16 && Streams) {
+    asm("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.cs.v4.b32 {%0, %1, %2, %3}, [%4];}"
+        : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
+        : "l"(source), "r"(int(live)));
+  } else if constexpr (sizeof(T) * N == 16) {
     asm("{.reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.nc.v4.b32 {%0, %1, %2, %3}, [%4];}"
         : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
         : "l"(source), "r"(int(live)));
@@ -66,7 +73,7 @@ PLANNED_FN Loaded<T, N> load_pack(const T* source, bool live = true) {
   return pack;
 }
 
-template <class T, class... Values>
+template <bool Streams = false, class T, class... Values>
 PLANNED_FN void store(T* target, bool live, Values... each) {
   constexpr int N = sizeof...(Values);
   const Held<T> values[] = {static_cast<Held<T>>(each)...};
@@ -89,11 +96,16 @@ PLANNED_FN void store(T* target, bool live, Values... each) {
   using Words = std::conditional_t<sizeof(pack) == 16, uint4,
                                    std::conditional_t<sizeof(pack) == 8, uint2, Pack<T, N>>>;
   __builtin_assume(__isGlobal(target));
-  if (live) *reinterpret_cast<Words*>(target) = reinterpret_cast<const Words&>(pack);
+  if constexpr (Streams && sizeof(pack) == 16) {
+    if (live) __stcs(reinterpret_cast<Words*>(target), reinterpret_cast<const Words&>(pack));
+  } else {
+    if (live) *reinterpret_cast<Words*>(target) = reinterpret_cast<const Words&>(pack);
+  }
 }
 
 template <class T, class... Values>
-PLANNED_FN void store_part(const Parted& result, int part, int offset, bool live, Values... values) {
+PLANNED_FN void store_part(const Parted& result, int part, int offset, bool live,
+                           Values... values) {
   if (!result.parts) return store(static_cast<T*>(result.data) + offset, live, values...);
   float* target = result.parts + part * result.numel + offset;
   (store(target++, live, values), ...);
@@ -119,24 +131,37 @@ class Adder {
       if (live) add_each(given_, data_, mode_, MayCollide, offset, v, N);
       return;
     }
-#if __CUDA_ARCH__ >= 900
     if constexpr (N == 4) {
-      asm volatile(
-          "{.reg .pred p; setp.ne.u32 p, %5, 0; @p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}"
-          :
-          : "l"(data_ + offset), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w), "r"(int(live)));
-      return;
+      add_four(data_ + offset, live, v);
+    } else {
+      (derived::atomic_add_if(live, data_ + offset++, values), ...);
     }
-#endif
-    (derived::atomic_add_if(live, data_ + offset++, values), ...);
   }
 
  private:
+  static PLANNED_FN void add_four(float* target, bool live, float4 v) {
+#if __CUDA_ARCH__ >= 900
+    asm volatile(
+        "{.reg .pred p; setp.ne.u32 p, %5, 0; @p red.global.add.v4.f32 [%0], {%1, %2, %3, %4};}"
+        :
+        : "l"(target), "f"(v.x), "f"(v.y), "f"(v.z), "f"(v.w), "r"(int(live)));
+#else
+    for (const float term : {v.x, v.y, v.z, v.w}) derived::atomic_add_if(live, target++, term);
+#endif
+  }
+
   static __device__ __noinline__ void add_each(const Target& given, float* data,
-                                               derived::SumMode mode, bool may_collide, int offset, float4 v,
-                                               int count) {
+                                               derived::SumMode mode, bool may_collide, int offset,
+                                               float4 v, int count) {
     if (count == 4 && mode >= derived::SumMode::find_scale)
       return given.add_four_fixed(offset, {v.x, v.y, v.z, v.w});
+    if (count == 4 && mode == derived::SumMode::sampled) {
+      // One load shows that most elements are not long sums, and those take the usual add.
+      const float4 now = __ldcg(reinterpret_cast<const float4*>(data + offset));
+      const auto is_short = [](float sum, float term) { return !(fabsf(sum) > kLongSum * fabsf(term)); };
+      if (is_short(now.x, v.x) & is_short(now.y, v.y) & is_short(now.z, v.z) & is_short(now.w, v.w))
+        return add_four(data + offset, true, v);
+    }
     Target own = given;
     own.data = data, own.mode = mode, own.contended &= may_collide;
     OP_NO_UNROLL

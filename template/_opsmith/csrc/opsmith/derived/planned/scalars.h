@@ -33,17 +33,6 @@ OP_FN T greater(T a, T b) {
   return a > b ? a : b;
 }
 
-// Keeps the compiler from fusing the multiplication that made `value` with an addition.
-template <Builtin T>
-OP_FN T rounded(T value) {
-#if defined(__CUDA_ARCH__)
-  return sizeof(T) == 4 ? __fadd_rn(value, -0.0f) : __dadd_rn(value, -0.0);
-#else
-  asm("" : "+m"(value));
-  return value;
-#endif
-}
-
 // The pixel at or before a coordinate, given its floor. One far outside, or NaN, gets -2.
 template <Builtin I>
 OP_FN I pixel(float below, I size) {
@@ -88,16 +77,16 @@ OP_FN auto apply(Function function, T... arguments) {
 // Each maths function as a type.
 namespace fn {
 
-#define OPSMITH_FUNCTION(name, function)                \
-  struct name {                                         \
-    template <class... X>                               \
-    static OP_FN auto of(X... x) {                      \
-      return autodiff::function(x...);                  \
-    }                                                   \
-    template <class... F>                               \
-    OP_FN auto operator()(F... x) const {               \
-      return of(Plain<F>(x)...).raw;                    \
-    }                                                   \
+#define OPSMITH_FUNCTION(name, function)  \
+  struct name {                           \
+    template <class... X>                 \
+    static OP_FN auto of(X... x) {        \
+      return autodiff::function(x...);    \
+    }                                     \
+    template <class... F>                 \
+    OP_FN auto operator()(F... x) const { \
+      return of(Plain<F>(x)...).raw;      \
+    }                                     \
   };
 OPSMITH_FUNCTION(divide, internal::divide)
 
