@@ -8,10 +8,10 @@ from math import prod
 from .expr import FALSE, ONE, TRUE, ZERO, Expr, Type, offset_of, parameter, walk
 from .host import on_host
 from .kernels import Kernel
-from .memory import is_looked_up, targets
+from .memory import targets
 from .simplify import both, conjuncts, either
 from .statements import BYTES, STORED, Address, Block, Statements
-from .terms import Tensor, index_of, like, shape_of
+from .terms import Tensor, index_of, is_looked_up, like, shape_of
 from .unrolling import SPLIT, Instance, Unrolled
 
 SHORT_SUM = 256  # so many terms need no more than a float
@@ -256,11 +256,14 @@ class Body(Statements):
             total, tensor = f"{registers.name}[{slot}]", target.value
             if self.is_cpu and not self.varies(target):
                 total = f"across_lanes({total})"
-            fields = {tensor: total}
+            fields: dict[Tensor | None, str] = {tensor: total}
             if tensor.reduction != "sum":
                 sign = "-1" if tensor.reduction == "min" else "1"
-                fields = {tensor: f"{total}.best({sign})", tensor.positions: f"{total}.where()"}
-                fields |= {tensor.ties: f"{total}.ties"}
+                fields = {tensor: f"{total}.best({sign})", tensor.ties: f"{total}.ties"}
+                if tensor.positions:
+                    fields[tensor.positions] = (
+                        f"as<{STORED[tensor.positions.element]}>({total}.where())"
+                    )
             for result, text in fields.items():
                 if result:
                     results.append((result, self.address(like(target, result)), x, text))

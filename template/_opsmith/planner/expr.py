@@ -43,10 +43,11 @@ class Expr:
         self.has_loads: bool = op in ("load", "counter") or any(x.has_loads for x in args)
         # Whether it needs 64 bits. The launcher checks that all others fit in 32.
         self.is_wide: bool = type is Type.INT and (
-            op in ("load", "truncate", "bits")
+            op in ("truncate", "bits")
+            or (op == "load" and (value.element, value.role) != ("int32", "temporary"))
             or (op == "constant" and abs(value) > LARGEST_NARROW)
             or (op == "sum" and any(abs(factor) > LARGEST_NARROW for _, factor in value))
-            or (op != "narrow" and any(x.is_wide for x in args))
+            or (op not in ("narrow", "load") and any(x.is_wide for x in args))
         )
 
     @property

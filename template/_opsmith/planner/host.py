@@ -103,6 +103,8 @@ def magnitude(x: Expr) -> str:
             return f"({' + '.join(products + [magnitude(uniform)] * bool(coefficients(uniform)))})"
         case "variable" | "largest" | "clamped" | "modulo" | "remainder" | "narrow":
             return magnitude(x.args[-1])
+        case "load":  # the number of a maximum's winner
+            return f"{2**29}."
         case "pixel":
             return f"({magnitude(x.args[1])} + 2)"
         case "floor_divide":

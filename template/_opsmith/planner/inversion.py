@@ -39,7 +39,7 @@ def is_rectangular(x: Expr) -> bool:
     return x.extent.is_uniform
 
 
-def _replaced(term: Term, mapping: dict[Expr, Expr], new: Sequence[Expr] = ()) -> Term:
+def without(term: Term, mapping: dict[Expr, Expr], new: Sequence[Expr] = ()) -> Term:
     """The variables in `new` take the place of those that are mapped."""
     others = [x for x in term.variables if x not in mapping]
     first = next((i for i, x in enumerate(term.variables) if x in mapping), 0)
@@ -71,14 +71,25 @@ def split_digits(terms: list[Term], splittable: Sequence[Expr]) -> tuple[list[Te
         }
         exists = less(mapping[whole], whole.extent)
         terms = [
-            _replaced(term, mapping, [high, low]).only_if(exists)
-            if whole in term.variables
-            else term
+            without(term, mapping, [high, low]).only_if(exists) if whole in term.variables else term
             for term in terms
         ]
         digits = [y for old in splittable for y in ([high, low] if old is whole else [old])]
         return split_digits(terms, [y for y in digits if y is not ZERO])
     return terms, list(splittable)
+
+
+def without_pinned(term: Term) -> Term:
+    """`if (c == 0)` leaves one value of c, so no loop over c is needed."""
+    for test in conjuncts(term.guard):
+        if test.op != "is_zero":
+            continue
+        for x in filter(is_rectangular, term.variables):
+            found = linear(test.args[0], x)
+            if found and found[0] is ONE and found[1].is_uniform:
+                pinned = without(term, {x: -found[1]}).only_if(within(-found[1], x.extent))
+                return without_pinned(pinned)
+    return term
 
 
 def _summands(x: Expr) -> Iterator[tuple[Expr, Expr]]:
@@ -100,11 +111,12 @@ def mark_windows(terms: list[Term], declaration: Declaration) -> list[Term]:
             candidates = [x for x in factors if is_coordinate(x)]
             if not candidates:
                 continue
-            main = max(candidates, key=lambda x: (_follows(x, size, declaration), x.serial))
+            # One coordinate is another's window only if the sizes show which is which.
+            is_told = any(_follows(x, size, declaration) for x in candidates)
             windows |= {
                 x
                 for x, factor in factors.items()
-                if x is not main
+                if (is_told or x not in candidates)
                 and not _follows(x, size, declaration)
                 and not any(x.extent * factor is other for other in factors.values())
                 and not any(y.extent * other is factor for y, other in factors.items())
@@ -199,7 +211,7 @@ class Solver:
         if factor is ONE or not offset:
             solution = floor_divide(product, factor)
             exists = both(is_zero(modulo(product, factor)), within(solution, y.extent))
-            self.term = _replaced(self.term, {y: solution}).only_if(exists)
+            self.term = without(self.term, {y: solution}).only_if(exists)
             return
         # With a stride of 2, only every other offset reaches an element, so count just those.
         total = product + offset
@@ -209,7 +221,7 @@ class Solver:
             offset: modulo(total, factor) + factor * step,
         }
         exists = both(*(within(new, old.extent) for old, new in mapping.items()))
-        self.term = _replaced(self.term, mapping, [step]).only_if(exists)
+        self.term = without(self.term, mapping, [step]).only_if(exists)
 
 
 def invert(terms: list[Term], declaration: Declaration) -> tuple[list[Term], list[Expr]] | None:

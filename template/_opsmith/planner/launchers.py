@@ -7,13 +7,13 @@ from math import prod
 from textwrap import indent
 
 from .body import Body
-from .expr import ONE, ZERO, Expr
+from .expr import ONE, ZERO, Expr, walk
 from .host import on_host
 from .inversion import is_rectangular
 from .kernels import Kernel
-from .memory import dense_dimensions, is_looked_up, targets
+from .memory import dense_dimensions, targets
 from .report import describe_threads
-from .terms import Tensor, index_of, shape_of
+from .terms import Tensor, index_of, is_looked_up, shape_of
 
 # The kernels that can do one job, best first. The last takes any sizes.
 Choice = list[Kernel]
@@ -52,7 +52,7 @@ def listed(items: Iterable[object]) -> str:
 def _operand(tensor: Tensor, shape: Sequence[Expr], order: Sequence[int], is_written: bool) -> str:
     if tensor.role == "temporary":
         sizes = listed(f"Index({on_host(size)})" for size in shape)
-        dtype = "int64" if tensor.element == "int64" else "float32"
+        dtype = "float32" if tensor.element == "acc" else tensor.element
         return f'call.temporary("{tensor.name}", DType::{dtype}, {sizes}, {listed(order)})'
     which = f"Role::{tensor.role}, {tensor.like}"
     if is_written:
@@ -67,7 +67,7 @@ def _written(kernel: Kernel) -> list[Tensor]:
 
 def _launcher(kernel: Kernel, body: Body) -> list[str]:
     written, lines = _written(kernel), []
-    if written and all(tensor.role == "derivative" for tensor in written):
+    if written and all((x.stands_for or x).role == "derivative" for x in written):
         lines.append(f"if (!call.needs({listed(x.like for x in written)})) return true;")
     lines += [f"if (({on_host(x)}) % {kernel.pack} != 0) return false;" for x in kernel.multiples]
     used = {**dict.fromkeys(kernel.orders), **body.alignments}
@@ -171,7 +171,8 @@ def _atomic_results(kernels: Sequence[Kernel]) -> list[str]:
                 count = prod((x.extent for x in one.kept if is_rectangular(x)), start=ONE)
                 adds[tensor] = adds.get(tensor, ZERO) + count
                 operand = _operand(tensor, shape_of(target), kernel.orders[tensor], True)
-                by_data = any(map(is_looked_up, index_of(target)))
+                is_sampled = any(x.op == "pixel" for x in walk(*index_of(target)))
+                by_data = any(map(is_looked_up, index_of(target))) and not is_sampled
                 found[tensor] = operand, by_data or found.get(tensor, ("", False))[1]
     return [
         listed([operand, f"Index({on_host(adds[tensor])})", str(by_data).lower()])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from statistics import mean
 
-from .expr import ONE, Expr, Kind, Type, ordered, parameter, walk
+from .expr import ONE, Expr, Kind, ordered, parameter, walk
 from .inversion import is_rectangular
 from .passes import Sum
 from .terms import Tensor, index_of, shape_of
@@ -62,6 +62,8 @@ class Layout:
         rank, layout = len(shape_of(load)), load.value.layout
         is_last = self.channels_last if layout == "automatic" else layout == "channels_last"
         dims = [*reversed(range(rank))]
+        if (inner := load.value.innermost) is not None:
+            return [inner, *(dim for dim in dims if dim != inner)]
         return [1, *dims[:-2], 0] if is_last and rank in (4, 5) else dims
 
     def inner_dimensions(self, load: Expr) -> list[int]:
@@ -125,12 +127,6 @@ class Layout:
                 if tensor:
                     found.setdefault(tensor, order)
         return found
-
-
-def is_looked_up(index: Expr) -> bool:
-    """Whether it comes from a tensor of whole numbers, with an entry for each row of work."""
-    loads = (x for x in walk(index) if x.op == "load" and x.type is Type.INT)
-    return any(y.kind is not Kind.LOOP for x in loads for y in x.variables)
 
 
 def can_copy(tensor: Tensor, is_written: bool) -> bool:

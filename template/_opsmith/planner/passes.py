@@ -7,15 +7,16 @@ from math import prod
 
 from .arithmetic import real
 from .declaration import Declaration
-from .expr import FALSE, ZERO, Expr, Kind, Type, node, variable
+from .expr import FALSE, TRUE, ZERO, Expr, Kind, Type, variable
+from .extremes import Contest
 from .gradients import differentiate
-from .inversion import invert, is_rectangular, mark_windows, split_digits
+from .inversion import invert, is_rectangular, mark_windows, split_digits, without_pinned
 from .op import presence
 from .reader import Reader
-from .simplify import at, both, compare, either, is_zero, less, select, substitution
+from .simplify import at, both, less, select, substitution
 from .source import Unreadable
 from .syntax import Node
-from .terms import Tensor, Term, element, index_of, is_inside, like
+from .terms import Tensor, Term, element, index_of, is_inside, is_looked_up, like
 
 # How many terms a sum may have and still be computed where finish() reads it, not stored.
 # Backward computes it again for each output that reaches an input.
@@ -69,27 +70,27 @@ class Passes:
     def forward(self) -> list[Stage]:
         first, second, sums = self.inlined("forward")
         if not self.sums:
-            return [self.stage(first, self.tensors(self.outputs))]
-        return [self.stage(first, sums), self.stage(second, self.tensors(self.outputs))]
+            return self.stages(first, self.tensors(self.outputs))
+        return self.stages(first, sums) + self.stages(second, self.tensors(self.outputs))
 
     def backward(self) -> list[Stage]:
         first, second, sums = self.inlined("backward")
         again = [term for term in first if term.tensor in sums]
-        extremes = [x for x in self.tensors(self.outputs) + sums if x.reduction != "sum"]
-        terms = [term for term in first + second if term.tensor]
-        contests = [
-            replace(term, target=like(term.target, _contest(term.target.value)))
-            for term in terms
-            if term.target and term.tensor in extremes
-        ]
-        gradients = [found for term in terms for found in self.gradients(term)]
+        terms = [t for t in first + second if t.tensor]
+        contests = {
+            x: Contest(x, [term for term in terms if term.tensor == x], self.declaration)
+            for x in self.tensors(self.outputs) + sums
+            if x.reduction != "sum" and x.differentiable
+        }
+        searches = [term for contest in contests.values() for term in contest.search()]
+        gradients = [found for term in terms for found in self.gradients(term, contests)]
         of_sums = [self.gradient_of(x) for x in sums if x.differentiable]
         of_inputs = [self.gradient_of(x) for x in self.tensors(self.inputs) if x.differentiable]
         return [
-            self.stage(again, sums),
-            self.stage(contests, [*map(_contest, extremes)]),
-            self.stage([term for term in gradients if term.tensor in of_sums], of_sums),
-            self.stage([term for term in gradients if term.tensor in of_inputs], of_inputs),
+            *self.stages(again, sums),
+            *self.stages(searches, [contest.best for contest in contests.values()]),
+            *self.stages([term for term in gradients if term.tensor in of_sums], of_sums),
+            *self.stages([term for term in gradients if term.tensor in of_inputs], of_inputs),
         ]
 
     def gradient_of(self, tensor: Tensor) -> Tensor:
@@ -105,23 +106,18 @@ class Passes:
             is_gradient=True,
         )
 
-    def gradients(self, term: Term) -> list[Term]:
+    def gradients(self, term: Term, contests: Mapping[Tensor, Contest]) -> list[Term]:
         assert term.target
         tensor = term.target.value
         if not tensor.differentiable:
             return []
         seed = like(term.target, self.gradient_of(tensor))
-        term = term.only_if(is_inside(seed), presence(seed.value))
-        if tensor.reduction != "sum":
-            contest = _contest(tensor)
-            assert contest.ties
-            best, value = like(seed, contest), term.value
-            are_nan = both(compare("!=", value, value), compare("!=", best, best))
-            term = term.only_if(either(compare("==", value, best), are_nan))
-            if contest.positions:
-                term = term.only_if(is_zero(term.position - like(seed, contest.positions)))
-            seed = node("/", Type.FLOAT, (seed, like(seed, contest.ties)))
-        return differentiate(term, seed, self.gradient_of)
+        live = term.only_if(is_inside(seed), presence(seed.value))
+        if not (contest := contests.get(tensor)):
+            return differentiate(live, seed, self.gradient_of)
+        has_won, share = contest.share(term, seed)
+        found = differentiate(live.only_if(has_won), share, self.gradient_of)
+        return [contest.at_winner(term, gradient) for gradient in found]
 
     def inlined(self, kind: str) -> tuple[list[Term], list[Term], list[Tensor]]:
         """The terms of forward() and finish(), and the sums that have to be stored between them."""
@@ -140,8 +136,10 @@ class Passes:
             return [], second + first, []  # what is left of the first are its checks
         return first, second, stored
 
-    def stage(self, terms: Sequence[Term], tensors: Sequence[Tensor]) -> Stage:
+    def stages(self, terms: Sequence[Term], tensors: Sequence[Tensor]) -> list[Stage]:
+        """One that makes the sums, and one that copies those that were made in another order."""
         sums: Stage = []
+        copies: Stage = []
         for tensor in tensors:
             if tensor.type is not Type.FLOAT:
                 continue  # an index, which is stored with its maximum
@@ -149,15 +147,25 @@ class Passes:
             if own[0].target and self.is_gathered(tensor, own):
                 kept = tuple(x for x in own[0].variables if x in own[0].target.variables)
                 sums.append(Sum(kept, tuple(own), is_atomic=False))
-            elif gather := invert(own, self.declaration):
+                continue
+            own = [*map(without_pinned, own)]
+            if gather := invert(own, self.declaration):
                 sums.append(Sum(tuple(gather[1]), tuple(gather[0]), is_atomic=False))
             elif tensor.reduction != "sum":
                 raise Unreadable(f"a {tensor.reduction} of terms that the data scatters")
+            elif transposed := _transposed(tensor, own):
+                sums += _atomic_sums(
+                    [replace(t, target=t.target and like(t.target, transposed)) for t in own]
+                )
+                blank = self.no_term(tensor)
+                assert blank.target
+                copy = replace(blank, guard=TRUE, value=like(blank.target, transposed))
+                copies.append(Sum(copy.variables, (copy,), is_atomic=False))
             else:
                 sums += _atomic_sums(own)
         for check in (term for term in terms if not term.target):
-            _add_check(sums, check)
-        return sums
+            _add_check(sums, without_pinned(check))
+        return [sums, copies]
 
     def is_gathered(self, tensor: Tensor, terms: Sequence[Term]) -> bool:
         """Whether the kernel gave these terms no index."""
@@ -169,19 +177,6 @@ class Passes:
         index = _coordinates(shape, [f"index {dim}" for dim in range(len(shape))])
         variables = tuple(x for x in index if x is not ZERO)
         return Term(variables, FALSE, element(tensor, index, shape), real(0), ZERO)
-
-
-def _contest(tensor: Tensor) -> Tensor:
-    """Where backward keeps a maximum or a minimum, to tell which terms were equal to it."""
-
-    def scratch(prefix: str, element: str) -> Tensor:
-        return Tensor(f"{prefix}_{tensor.name}", tensor.like, element, tensor.layout, "temporary")
-
-    positions = scratch("position", "int64") if tensor.positions else None
-    best = scratch("best", "acc")
-    return replace(
-        best, reduction=tensor.reduction, positions=positions, ties=scratch("ties", "acc")
-    )
 
 
 def _unrolled(term: Term, loops: Sequence[Expr]) -> Iterator[Term]:
@@ -215,6 +210,27 @@ def _inline(terms: Sequence[Term], load: Expr, most: int) -> Expr | None:
             for one in _unrolled(term, loops)
         ]
     return sum(parts[1:], parts[0]) if parts else real(0)
+
+
+def _transposed(tensor: Tensor, terms: Sequence[Term]) -> Tensor | None:
+    """Atomic adds cost by the cache line. So where an index tensor picks the column, as in
+    x(b, c, index(b, n)), they go to a copy in which the channels c are innermost."""
+    indices = [index_of(term.target) for term in terms if term.target]
+    if len(indices[0]) < 2 or (len(indices[0]) in (4, 5) and tensor.layout == "channels_last"):
+        return None
+    if not all(is_looked_up(index[-1]) for index in indices):
+        return None
+    for dim in reversed(range(len(indices[0]) - 1)):
+        channels = [(index[dim], index[-1]) for index in indices]
+        if all(
+            x.op == "variable" and x.kind is not Kind.BATCH and x not in y.variables
+            for x, y in channels
+        ):
+            name = f"transposed_{tensor.name}"
+            return Tensor(
+                name, tensor.like, "acc", "row_major", "temporary", innermost=dim, stands_for=tensor
+            )
+    return None
 
 
 def _atomic_sums(terms: Sequence[Term]) -> list[Sum]:

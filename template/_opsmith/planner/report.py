@@ -45,7 +45,7 @@ def describe_tensors(kernel: Kernel, layout: Layout) -> Iterator[str]:
             how = (
                 "gets atomic adds"
                 if written[tensor].is_atomic
-                else "is summed in registers, and stored"
+                else "is made in registers, and stored"
             )
         else:
             is_copied = kernel.orders[tensor] != layout.order(load)

@@ -121,7 +121,10 @@ class Statements:
 
         match x.op:
             case "load":
-                return self.load(x)
+                is_widened = (
+                    x.is_wide and x.value.element == "int32" and self.address(x).live is not FALSE
+                )
+                return f"as<Index>({self.load(x)})" if is_widened else self.load(x)
             case "sum":
                 return self.sum(x, operand)
             case "is_negative" | "is_zero":

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from .expr import Expr, Type, node, walk
+from .expr import Expr, Kind, Type, node, walk
 from .simplify import both, within
 
 
@@ -23,6 +23,9 @@ class Tensor:
     # Beside a maximum or a minimum: where it was found, and how many terms are equal to it.
     positions: "Tensor | None" = None
     ties: "Tensor | None" = None
+    # For a temporary that is copied to a result afterwards.
+    stands_for: "Tensor | None" = None
+    innermost: int | None = None
 
     @property
     def type(self) -> Type:
@@ -47,6 +50,12 @@ def index_of(load: Expr) -> tuple[Expr, ...]:
 
 def shape_of(load: Expr) -> tuple[Expr, ...]:
     return load.args[len(load.args) // 2 :]
+
+
+def is_looked_up(index: Expr) -> bool:
+    """Whether it comes from an input of whole numbers, with an entry for each row of work."""
+    loads = (x for x in walk(index) if x.op == "load" and x.type is Type.INT)
+    return any(y.kind is not Kind.LOOP for x in loads for y in x.variables)
 
 
 def is_inside(load: Expr) -> Expr:

@@ -14,7 +14,7 @@ from .expr import Expr, Kind, Type, coefficients, ordered, walk
 from .inversion import is_rectangular
 from .memory import accesses, typical, weight
 from .passes import Sum
-from .simplify import at
+from .simplify import substitution
 from .terms import Term, index_of
 
 Tile = dict[Expr, int]
@@ -76,7 +76,7 @@ def _values(index: Expr, sides: Sides) -> frozenset[Expr]:
     if not sides:
         return frozenset([index])
     (x, side), rest = sides[0], sides[1:]
-    return frozenset().union(*(_values(at(index, x, i), rest) for i in range(side)))
+    return frozenset().union(*(_values(substitution({x: x + i})(index), rest) for i in range(side)))
 
 
 @cache

@@ -1,6 +1,6 @@
 opsmith_add_runtime(BINDINGS host/shaped.cpp derived/summed_result.cpp derived/planned/call.cpp
                     CPU core/zero.cpp derived/thread_sums.cpp derived/planned/cpu.cpp
-                    CUDA core/zero.cpp core/finish.cu derived/atomic_sums.cu)
+                    CUDA core/zero.cpp core/finish.cu core/transpose.cu derived/atomic_sums.cu)
 
 # The planner writes the op's fast kernels, from its kernel.h.
 set(plan "${PROJECT_BINARY_DIR}/plans/${name}")

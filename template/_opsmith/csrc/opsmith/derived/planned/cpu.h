@@ -74,7 +74,7 @@ template <class I>
 PLANNED_FN Extreme<float, I> across_lanes(const Extreme<Floats, I>& each) {
   Extreme<float, I> found{};
   for (int i = 0; i < kLanes; ++i)
-    found = found + Extreme<float, I>{each.value[i], each.position[i], each.ties[i]};
+    found = found + Extreme<float, I>{each.key[i], each.position[i], each.ties[i]};
   return found;
 }
 

@@ -72,11 +72,10 @@ inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has
 // tiles, for rows of `tiles` tiles of `tile_bytes`.
 inline Index slab_width(Index tiles, Index tile_bytes, Index rows) {
   const Index kCached = (getenv("T_CACHE") ? atoi(getenv("T_CACHE")) : 16) << 20, kLine = 128;
-  for (Index width = tiles; width * tile_bytes >= kLine && tiles / width < 1024; width /= 2) {
-    if (rows * width * tile_bytes <= kCached) return width;
-    if (width % 2) break;
-  }
-  return tiles;
+  Index width = tiles;
+  while (rows * width * tile_bytes > kCached && width % 2 == 0 && width * tile_bytes >= 2 * kLine)
+    width /= 2;
+  return rows * width * tile_bytes <= 2 * kCached && tiles / width < 1024 ? width : tiles;
 }
 
 PLANNED_FN int thread_number() { return blockIdx.x * kThreads + threadIdx.x; }

@@ -150,18 +150,31 @@ class Adder {
 #endif
   }
 
+  // One term that happens to be tiny makes any sum look long, and the side sums are slow. So the
+  // lanes on one row of the result look together, and a quarter of their elements must agree.
+  static PLANNED_FN bool is_long_row(const float* data, int offset, float4 v, int count) {
+    const float terms[] = {v.x, v.y, v.z, v.w};
+    const unsigned row = __match_any_sync(__activemask(), offset - threadIdx.x * count);
+    float sums[4];
+    OP_UNROLL
+    for (int i = 0; i < 4; ++i) sums[i] = i < count ? __ldcg(data + offset + i) : 0;
+    int margin = 0;
+    OP_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const bool is_long = terms[i] != 0 && fabsf(sums[i]) > kLongSum * fabsf(terms[i]);
+      margin += 4 * __popc(__ballot_sync(row, is_long)) - __popc(__ballot_sync(row, terms[i] != 0));
+    }
+    return margin >= 0;
+  }
+
   static __device__ __noinline__ void add_each(const Target& given, float* data,
                                                derived::SumMode mode, bool may_collide, int offset,
                                                float4 v, int count) {
     if (count == 4 && mode >= derived::SumMode::find_scale)
       return given.add_four_fixed(offset, {v.x, v.y, v.z, v.w});
-    if (count == 4 && mode == derived::SumMode::sampled) {
-      // One load shows that most elements are not long sums, and those take the usual add.
-      const float4 now = __ldcg(reinterpret_cast<const float4*>(data + offset));
-      const auto is_short = [](float sum, float term) { return !(fabsf(sum) > kLongSum * fabsf(term)); };
-      if (is_short(now.x, v.x) & is_short(now.y, v.y) & is_short(now.z, v.z) & is_short(now.w, v.w))
-        return add_four(data + offset, true, v);
-    }
+    if (mode == derived::SumMode::sampled && !is_long_row(data, offset, v, count))
+      mode = derived::SumMode::plain;
+    if (count == 4 && mode == derived::SumMode::plain) return add_four(data + offset, true, v);
     Target own = given;
     own.data = data, own.mode = mode, own.contended &= may_collide;
     OP_NO_UNROLL

@@ -68,6 +68,10 @@ PLANNED_FN bool are_adjacent(Ints offsets) { return all(offsets == offsets[0] + 
 template <class T>
 PLANNED_FN Lanes<Held<T>> load_lanes(const T* source, Ints offsets, Mask live) {
   if (are_adjacent(offsets)) return load_lanes(source + offsets[0], live);
+  if (all(live & (offsets == offsets[0] + 2 * kLaneNumbers))) {
+    const auto low = load_all(source + offsets[0]), high = load_all(source + offsets[0] + 7);
+    return Lanes<Held<T>>{low[0], low[2], low[4], low[6], high[1], high[3], high[5], high[7]};
+  }
 #if defined(__x86_64__)
   if constexpr (std::is_same_v<T, float>)
     return _mm256_mask_i32gather_ps(Floats{}, source, __m256i(offsets), Floats(live), sizeof(T));

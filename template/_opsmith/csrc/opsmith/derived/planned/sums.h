@@ -68,35 +68,41 @@ class LongSums {
 };
 
 // The largest term so far, the lowest position at which it came, and how many came equal to it
-// there. A NaN is larger than all else. A minimum is the maximum of the negated terms.
+// there. A minimum is the maximum of the negated terms. The compiler drops what is not read.
+//
+// A term is held as a key: its bits, changed so that they order as whole numbers just as the terms
+// do. NaN has the highest key, and 0 stands for no term.
 template <class F, class I>
 struct Extreme {
+  using Key = Like<F, unsigned>;
   using Position = Like<F, I>;
 
-  F value;
+  Key key;
   Position position;
   F ties;
 
   template <class Condition>
   PLANNED_FN void offer(Condition exists, F term, Position where) {
-    *this = *this + Extreme{term, where, select(exists, F{} + 1, F{})};
+    Key bits = __builtin_bit_cast(Key, term + 0.0f);  // -0 becomes 0, and a GPU's NaN positive
+    if constexpr (!kGpu) bits = select(truth(term != term), Key{} + 0x7fffffffu, bits);
+    const Key own = bits ^ (-(bits >> 31) | 0x80000000u);
+    *this = *this + Extreme{select(exists, own, Key{}), where, F{} + 1};
   }
 
   PLANNED_FN Extreme operator+(const Extreme& other) const {
-    const auto is_nan = truth(value != value), other_is_nan = truth(other.value != other.value);
-    const auto same = truth(other.value == value) | (is_nan & other_is_nan);
-    const auto larger = truth(other.value > value) | (other_is_nan & opposite(is_nan));
-    const auto wins = truth(other.ties != 0) &
-                      (truth(ties == 0) | larger | (same & truth(other.position < position)));
-    const auto equal = same & truth(other.position == position);
-    return {select(wins, other.value, value), select(wins, other.position, position),
-            select(wins, other.ties, select(equal, ties + other.ties, ties))};
+    const auto is_same = truth(other.key == key);
+    const auto wins = truth(other.key > key) | (is_same & truth(other.position < position));
+    const auto is_tie = is_same & truth(other.position == position);
+    return {greater(key, other.key), select(wins, other.position, position),
+            select(wins, other.ties, select(is_tie, ties + other.ties, ties))};
   }
 
-  PLANNED_FN F best(float sign) const { return select(truth(ties == 0), F{}, sign * value); }
-  PLANNED_FN auto where() const {
-    return as<Index>(select(truth(ties == 0), Position{} - 1, position));
+  PLANNED_FN F best(float sign) const {
+    const F value = __builtin_bit_cast(F, key ^ (((key >> 31) - 1) | 0x80000000u));
+    return select(truth(key == 0), F{}, sign * value + 0.0f);
   }
+
+  PLANNED_FN Position where() const { return select(truth(key == 0), Position{} - 1, position); }
 };
 
 }  // namespace opsmith::detail::planned
