@@ -31,6 +31,13 @@ _exclude:
   - /src/*/_runtime
   - /tests/harness
   - /tools
+  - /_opsmith/csrc/opsmith/derived/axes.h
+  - /_opsmith/csrc/opsmith/derived/grid.h
+  - /_opsmith/csrc/opsmith/derived/long_sums.h
+  - /_opsmith/csrc/opsmith/derived/loop.h
+  - /_opsmith/csrc/opsmith/derived/memory.h
+  - /_opsmith/csrc/opsmith/derived/sum_over.h
+  - /_opsmith/csrc/opsmith/derived/sums.h
 
 _message_after_copy: |
 

@@ -1,15 +1,25 @@
-"""GPU kernels for one dtype keep their state in registers. The compiler's report needs no GPU."""
+"""GPU kernels keep their state in registers. The compiler's report needs no GPU."""
 
 import re
 
 import pytest
 
-# A kernel's name, mangled, and the bytes of its stack frame.
-REPORT = r"Function properties for (\w+(?:walk|general)_kernel\w+)\n\s*(\d+) bytes stack frame"
+# A kernel's name, mangled, the bytes of its stack frame, and those that it spills.
+REPORT = r"Function properties for (\w+)\n\s*(\d+) bytes stack frame, (\d+) bytes spill stores"
 
 
-@pytest.mark.parametrize("name", ["swiglu", "flow_warp", "softsplat", "conv2d", "correlation"])
-def test_no_stack_frame(nvcc, built, name):
-    kernels = re.findall(REPORT, (built(name) / "build.log").read_text())
-    tuned = [int(size) for kernel, size in kernels if re.search(r"Regular|PerDType", kernel)]
-    assert len(tuned) >= 3 and not any(tuned)
+def kernels_of(repo, pattern):
+    found = re.findall(REPORT, (repo / "build.log").read_text())
+    return [(int(frame), int(spill)) for name, frame, spill in found if re.search(pattern, name)]
+
+
+def test_no_stack_frame_in_a_pointwise_kernel(nvcc, built):
+    kernels = kernels_of(built("swiglu"), "walk_kernel.*Regular")
+    assert len(kernels) >= 3 and not any(frame for frame, _ in kernels)
+
+
+@pytest.mark.parametrize("name", ["flow_warp", "softsplat", "rope", "causal_conv1d"])
+def test_planned_kernels_do_not_spill(nvcc, built, name):
+    """Their frames hold only the totals of long sums."""
+    kernels = kernels_of(built(name), r"planned.*\dsum_")
+    assert len(kernels) >= 4 and not any(spill for _, spill in kernels)

@@ -17,6 +17,7 @@ from rendering import (
 
 OWN_FILES = ["ops/first/kernel.h", "ops/extra/kernel.h", "README.md"]
 FORMAT_1 = "cd5e868"
+BEFORE_THE_PLANNER = "422a8a6"
 FIX = "// a fix from the newer template\n"
 
 
@@ -104,6 +105,22 @@ def test_a_repo_of_format_1(tmp_path):
     folders = {path.name for path in repo.glob("[!.]*") if path.is_dir()}
     assert folders == {"_opsmith", "build", "kept", "ops", "src", "tests", "tools"}
     assert list((repo / "tools").iterdir()) == [repo / "tools/own.py"]
+
+
+def test_an_edit_to_a_dropped_header_is_kept(tmp_path):
+    template, repo = tmp_path / "template", tmp_path / "repo"
+    run("git", "clone", "--quiet", ROOT, template)
+    run("git", "checkout", "--quiet", "-B", "main", BEFORE_THE_PLANNER, cwd=template)
+    run("copier", "copy", "--defaults", "-dop_name=first", "-dpattern=gather", template, repo)
+    derived = "_opsmith/csrc/opsmith/derived"
+    append(repo / derived / "grid.h", "// mine\n")
+    commit(repo)
+    run("git", "rm", "-rq", ".", cwd=template)
+    commit(copy_template(template))
+    run("copier", "update", "--defaults", cwd=repo)
+    assert f"is now in kept/{derived}/grid.h" in run("make", "regen", cwd=repo)
+    assert (repo / "kept" / derived / "grid.h").read_text().endswith("// mine\n")
+    assert not [name for name in ("grid.h", "sum_over.h") if (repo / derived / name).exists()]
 
 
 def test_an_update_that_would_drop_files_is_refused(released, tmp_path):

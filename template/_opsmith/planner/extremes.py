@@ -85,7 +85,8 @@ class Contest:
         if not (self.is_numbered and is_long and {*term.variables} - gradient.target.variables):
             return gradient
         assert self.best.positions
-        winner = like(term.target, self.best.positions)
+        count = prod((x.extent for x in loops), start=ONE * len(self.terms))
+        winner = node("narrow", Type.INT, (like(term.target, self.best.positions), count))
         is_this = both(
             less(-ONE, winner),
             is_zero(modulo(winner, ONE * len(self.terms)) - self.terms.index(term)),

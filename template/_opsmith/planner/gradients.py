@@ -47,7 +47,9 @@ def _to_operands(x: Expr, adjoint: Adjoint) -> Iterator[tuple[Expr, Adjoint]]:
             for i, operand in enumerate(operands):
                 exists = node("has_slope", Type.BOOL, operands, (name, i))
                 exists = TRUE if name in (*SMOOTH, "divide") else exists
-                slope = node("slope", x.type, operands, (name, i))
+                # A quotient's slope by its numerator does not need the numerator.
+                needed = (real(1), operands[1]) if (name, i) == ("divide", 0) else operands
+                slope = node("slope", x.type, needed, (name, i))
                 yield operand, Adjoint(value * slope, both(live, exists))
 
 

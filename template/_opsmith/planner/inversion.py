@@ -183,7 +183,9 @@ class Solver:
                 return True
         for atom in x.args if x.op == "sum" else [x]:
             found = linear(x, atom) if atom.op == "floor_divide" else None
-            if found and found[0] is ONE and not self.unknowns(found[1]) and not x.has_loads:
+            if not found or found[0] is not ONE or x.has_loads:
+                continue
+            if not any(is_coordinate(y) or y in atom.variables for y in self.unknowns(found[1])):
                 return self.solve_division(atom, value - found[1], own)
         return False
 

@@ -101,10 +101,16 @@ def _joined(a: Kernel, b: Kernel) -> Kernel | None:
     are_sums = all(x.value.reduction == "sum" for x in targets(a.sums + b.sums))
     if not (same_threads and are_sums) or (b.split and {*a.split} != {*b.split}):
         return None
-    # Only loads that are written out can be shared, and only a warp can sum a tile's parts cheaply.
+    # Only a warp can sum a tile's parts cheaply enough to store a result on the way.
+    if a.split and not b.split and a.vector not in a.split:
+        return None
     tile = a.tile | b.tile
     loops = {x for t in a.terms + b.terms for x in t.variables} - {*a.outer, *a.split, *tile}
-    if any(x.extent.op != "constant" for x in loops) or (a.split and a.vector not in a.split):
+    looping = [{x for x in accesses(k.sums) if x.variables & loops} for k in (a, b)]
+    if looping[0] & looping[1] and len(a.split) == len(b.split):
+        return replace(a, sums=a.sums + b.sums, tile=tile)
+    # Other loads in loops are shared only if those are written out.
+    if any(x.extent.op != "constant" for x in loops):
         return None
     unrolled = {x: x.extent.value for x in ordered(loops)}
     if prod(unrolled.values()) > MOST_UNROLLED_ELEMENTS:

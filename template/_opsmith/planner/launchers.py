@@ -80,7 +80,9 @@ def _launcher(kernel: Kernel, body: Body) -> list[str]:
         lines += [f"if (!takes_packs(target(call, t_{x.name}))) return false;" for x in body.atomic]
     spaces = (body.unrolled.outer, body.unrolled.split)
     extents = [listed(f"Index({on_host(body.extent_of(x))})" for x in space) for space in spaces]
-    flags = (str(flag).lower() for flag in (body.is_along_sum, body.has_extremes))
+    # Lanes should cover a cache line, or a whole row where they also write one.
+    lanes = 32 if body.unrolled.holds_results else 8 if kernel.pack > 1 else 16
+    flags = (str(lanes * body.is_along_sum), str(body.has_extremes).lower())
     largest = [f"t_{x.name}.numel()" for x in body.partial]
     lines.append(
         f"Work work = share_work({', '.join([*extents, *flags])}, {' + '.join(largest) or 0});"

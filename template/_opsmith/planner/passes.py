@@ -86,12 +86,13 @@ class Passes:
         gradients = [found for term in terms for found in self.gradients(term, contests)]
         of_sums = [self.gradient_of(x) for x in sums if x.differentiable]
         of_inputs = [self.gradient_of(x) for x in self.tensors(self.inputs) if x.differentiable]
-        return [
+        stages = [
             *self.stages(again, sums),
             *self.stages(searches, [contest.best for contest in contests.values()]),
             *self.stages([term for term in gradients if term.tensor in of_sums], of_sums),
             *self.stages([term for term in gradients if term.tensor in of_inputs], of_inputs),
         ]
+        return _without_unread(stages)
 
     def gradient_of(self, tensor: Tensor) -> Tensor:
         is_input, is_sum = tensor.name in self.inputs, tensor.name in self.sums
@@ -177,6 +178,21 @@ class Passes:
         index = _coordinates(shape, [f"index {dim}" for dim in range(len(shape))])
         variables = tuple(x for x in index if x is not ZERO)
         return Term(variables, FALSE, element(tensor, index, shape), real(0), ZERO)
+
+
+def _without_unread(stages: Sequence[Stage]) -> list[Stage]:
+    """Backward may not need a sum at all, as where finish() only divides it."""
+    read: set[Tensor | None] = set()
+    kept: list[Stage] = []
+    for stage in reversed(stages):
+        needed = []
+        for one in stage:
+            tensors = {t.tensor for t in one.terms if t.tensor}
+            if any(x.role != "temporary" or {x, x.positions, x.ties} & read for x in tensors):
+                needed.append(one)
+        read |= {x.value for one in needed for term in one.terms for x in term.accesses()}
+        kept.insert(0, needed)
+    return kept
 
 
 def _unrolled(term: Term, loops: Sequence[Expr]) -> Iterator[Term]:

@@ -31,7 +31,10 @@ Files = dict[str, str]
 
 SOURCES = {"cpu": (CPU, "cpu.cpp"), "cuda": (CUDA, "cuda.cu")}
 DTYPES = {"float32": ("float", 4), "bfloat16": ("BFloat16", 2), "float16": ("Half", 2)}
-LIMITS = {"cuda": Limits(accumulators=56, values=112, instructions=900), "cpu": Limits(10, 48, 300)}
+LIMITS = {
+    "cuda": Limits(accumulators=56, values=112, instructions=900, along_memory=4),
+    "cpu": Limits(accumulators=10, values=48, instructions=300, along_memory=1),
+}
 MOST_JOINED = {"cuda": 81, "cpu": 4}
 MOST_IN_WIDE_PACKS = 48  # accumulators. Past that, 16-bit kernels take packs of 4 and not of 8
 

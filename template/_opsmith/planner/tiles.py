@@ -34,6 +34,7 @@ class Limits:
     accumulators: int
     values: int  # loaded or summed. A thread starts its loads early, so it holds them all at once
     instructions: int
+    along_memory: int  # the longest side of the vector variable, other than in a pack
 
 
 def side_of(tile: Mapping[Expr, int], x: Expr) -> int:
@@ -132,7 +133,9 @@ class Nest:
                 return LOAD if vector in x.variables else BROADCAST
             return (ATOMIC_ADD if x in atomic else STORE) + LANE_SUM * (vector not in x.variables)
 
-        self.accesses = [(group, each(group[0])) for group in _by_tensor(loads)]
+        self.accesses: list[tuple[tuple[Expr, ...], float]] = [
+            (group, each(group[0])) for group in _by_tensor(loads)
+        ]
 
 
 class Estimate:
@@ -145,7 +148,7 @@ class Estimate:
         self.terms = [term for one in sums for term in one.terms]
         self.floor = MEMORY * max(map(weight, accesses(sums)), default=0)
         self.targets = _by_tensor([term.target for term in self.terms if term.target])
-        self.reached = _by_tensor(accesses(sums))
+        self.loaded = [group for group in _by_tensor(accesses(sums)) if group not in self.targets]
         atomic = {t.target for one in sums if one.is_atomic for t in one.terms if t.target}
         nests: dict[frozenset[Expr], list[Term]] = {}
         for term in self.terms:
@@ -153,11 +156,15 @@ class Estimate:
         self.nests = [Nest(terms, atomic, vector) for terms in nests.values()]
 
     def accumulators(self, tile: Tile) -> int:
-        return sum(footprint(group, tile) for group in self.targets)
+        """A maximum takes about three registers."""
+        registers = (1 if group[0].value.reduction == "sum" else 3 for group in self.targets)
+        return sum(
+            footprint(group, tile) * n for group, n in zip(self.targets, registers, strict=True)
+        )
 
     def values(self, tile: Tile) -> float:
         """A pack's elements are used soon after each other, so they count half."""
-        loaded = sum(footprint(group, tile) for group in self.reached) - self.accumulators(tile)
+        loaded = sum(footprint(group, tile) for group in self.loaded)
         return self.accumulators(tile) + loaded / min(self.pack, 2)
 
     def cost(self, tile: Tile) -> tuple[float, float]:
@@ -173,15 +180,18 @@ class Estimate:
             for moving, cost in nest.indexing.items():  # y + r has few values in a tile
                 counted.append((moving, cost * (1 + sum(side_of(tile, x) - 1 for x in moving))))
             for group, each in nest.accesses:
-                is_packed = self.pack > 1 and self.vector in group[0].variables
-                cost = each / self.pack + 0.5 if is_packed else each
+                cost = each
+                if self.vector and self.vector in group[0].variables:
+                    # Outside a pack, a tile along memory spreads a warp over more cache lines.
+                    spread = each * side_of(tile, self.vector)
+                    cost = each / self.pack + 0.5 if self.pack > 1 else spread
                 counted.append((group[0].variables, cost * footprint(group, tile)))
             length += sum(cost for _, cost in counted)
             total += sum(cost * (turns if loops & moving else threads) for moving, cost in counted)
         return total, length
 
 
-def _candidates(estimate: Estimate, start: Tile) -> Iterator[Tile]:
+def _candidates(estimate: Estimate, start: Tile, limits: Limits) -> Iterator[Tile]:
     """Short variables are taken whole or not at all. Of the long ones, at most two grow."""
     kept = {x for one in estimate.sums for x in one.kept}
     variables = {x for term in estimate.terms for x in term.variables}
@@ -195,6 +205,9 @@ def _candidates(estimate: Estimate, start: Tile) -> Iterator[Tile]:
             long[x] = [side * factor for factor in (2, 4, 8, 16) if side * factor <= 16]
         elif x in kept or x in sliding:  # otherwise it may well have just one turn
             short[x] = dict.fromkeys([side, max(side, 4)])
+    vector = estimate.vector
+    if vector and vector not in start and vector not in fixed_variables(estimate.terms):
+        long[vector] = [side for side in (2, 4) if side <= limits.along_memory]
     chosen = [pair for count in range(3) for pair in combinations(long, count)]
     for sides, pair in product(product(*[*short.values()][:5]), chosen):
         for lengths in product(*(long[x] for x in pair)):
@@ -203,7 +216,7 @@ def _candidates(estimate: Estimate, start: Tile) -> Iterator[Tile]:
 
 
 def choose_tile(estimate: Estimate, start: Tile, limits: Limits) -> Tile:
-    least = next(_candidates(estimate, start))
+    least = next(_candidates(estimate, start, limits))
     most_held = max(limits.accumulators, estimate.accumulators(least))
     most_values = max(limits.values, estimate.values(least))
 
@@ -215,4 +228,8 @@ def choose_tile(estimate: Estimate, start: Tile, limits: Limits) -> Tile:
             return float("inf")
         return cost * (1 + LENGTH * length / limits.instructions)
 
-    return {x: side for x, side in min(_candidates(estimate, start), key=score).items() if side > 1}
+    return {
+        x: side
+        for x, side in min(_candidates(estimate, start, limits), key=score).items()
+        if side > 1
+    }

@@ -50,13 +50,12 @@ struct Work {
 
 // Where memory runs along the elements, short parts also keep their rows in the cache while each
 // element takes its turn. `numel` is that of the results that every part has a copy of.
-inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has_one_part,
+inline Work share_work(Extents outer, Extents split, int along_sum, bool has_one_part,
                        Index numel) {
   constexpr Index kLeastTurns = 64, kEnoughTasks = 64, kMostFloats = 1 << 18;
   Work work{.elements = count_of(outer), .turns = count_of(split)};
   if (work.elements > 0 && !has_one_part) {
-    const Index wanted =
-        is_along_sum || !numel ? kEnoughTasks / work.elements : kMostFloats / numel;
+    const Index wanted = along_sum || !numel ? kEnoughTasks / work.elements : kMostFloats / numel;
     work.parts = std::max<Index>(std::min(wanted, work.turns / kLeastTurns), 1);
   }
   work.fits = count_of({work.elements, work.parts}) > 0 && work.turns > 0;

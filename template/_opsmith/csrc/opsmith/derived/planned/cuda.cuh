@@ -41,29 +41,30 @@ struct Work {
   bool fits;
 };
 
-// `is_along_sum` says that memory runs along the sum, so that an element's parts are a warp's
-// lanes.
-inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has_one_block, Index) {
+// Where memory runs along the sum, an element's parts are lanes of a warp, and `along_sum` says how
+// many are of use. Otherwise it is 0.
+inline Work share_work(Extents outer, Extents split, int along_sum, bool has_one_block, Index) {
   constexpr Index kLeastTurns = 4;
   Work work{.elements = count_of(outer), .turns = count_of(split)};
   work.fits = work.elements > 0 && work.turns > 0;
   if (!work.fits || split.size() == 0) return work;
-  const Index wanted = cdiv(kThreadsToFill * (is_along_sum ? 2 : 1), work.elements);
-  if (is_along_sum) {
-    // Eight lanes read whole cache lines, and more would only make the sum over lanes longer.
-    const unsigned lanes = std::min<Index>(work.turns, std::clamp<Index>(wanted, getenv("T_LANES") ? atoi(getenv("T_LANES")) : 8, kWarp));
-    work.lanes = std::bit_ceil(lanes);
+  const Index wanted = cdiv(kThreadsToFill * (along_sum ? 2 : 1), work.elements);
+  if (along_sum) {
+    // Each lane should have two turns to pay for starting it, and a sector should have four lanes.
+    const Index usual = std::clamp(work.turns / 2, 4, along_sum);
+    const Index lanes = std::min<Index>({work.turns, std::max(wanted, usual), kWarp});
+    work.lanes = std::bit_ceil<unsigned>(lanes);
     work.width = kThreads / work.lanes;
   } else {
     const Index lanes = std::clamp<Index>(std::min(wanted, work.turns / kLeastTurns), 1, kThreads);
-    const Index least_width = std::min<Index>(work.elements, kWarp);
+    const Index least_width = std::min<Index>(work.elements, has_one_block ? 8 : kWarp);
     work.width = std::max<Index>(kThreads / lanes, least_width);
     work.lanes = kThreads / work.width;
   }
   const Index blocks = std::min(wanted / work.lanes, work.turns / (work.lanes * kLeastTurns));
   work.blocks = has_one_block ? 1 : std::clamp<Index>(blocks, 1, 4096);
   work.parts = work.blocks * work.lanes;
-  work.inner = divider(is_along_sum ? work.lanes : work.width);
+  work.inner = divider(along_sum ? work.lanes : work.width);
   return work;
 }
 
@@ -71,7 +72,7 @@ inline Work share_work(Extents outer, Extents split, bool is_along_sum, bool has
 // So a launch goes through the table in slabs of columns that do fit. This gives a slab's width in
 // tiles, for rows of `tiles` tiles of `tile_bytes`.
 inline Index slab_width(Index tiles, Index tile_bytes, Index rows) {
-  const Index kCached = (getenv("T_CACHE") ? atoi(getenv("T_CACHE")) : 16) << 20, kLine = 128;
+  constexpr Index kCached = 16 << 20, kLine = 128;
   Index width = tiles;
   while (rows * width * tile_bytes > kCached && width % 2 == 0 && width * tile_bytes >= 2 * kLine)
     width /= 2;
