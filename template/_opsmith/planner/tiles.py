@@ -195,18 +195,24 @@ def _candidates(estimate: Estimate, start: Tile, limits: Limits) -> Iterator[Til
     """Short variables are taken whole or not at all. Of the long ones, at most two grow."""
     kept = {x for one in estimate.sums for x in one.kept}
     variables = {x for term in estimate.terms for x in term.variables}
-    sliding = {x for load in accesses(estimate.sums) for i in index_of(load) for x in offsets_in(i)}
+    indices = [i for load in accesses(estimate.sums) for i in index_of(load)]
+    sliding = {x for i in indices for x in offsets_in(i)}
+    under_windows = {x for i in indices if offsets_in(i) for x in i.variables}
     short, long = {}, {}
     for x in ordered(variables - fixed_variables(estimate.terms) - {estimate.vector}):
         side = side_of(start, x)
         if x.extent.op == "constant" and x.extent.value <= 9:
             short[x] = dict.fromkeys([side, max(side, x.extent.value)])
         elif x.kind is not Kind.WINDOW or x.extent.op == "constant":
-            long[x] = [side * factor for factor in (2, 4, 8, 16) if side * factor <= 16]
+            # Each element has an address of its own to hold, unless a window slides over them.
+            most = 16 if x in under_windows else 8
+            long[x] = [side * factor for factor in (2, 4, 8, 16) if side * factor <= most]
         elif x in kept or x in sliding:  # otherwise it may well have just one turn
             short[x] = dict.fromkeys([side, max(side, 4)])
     vector = estimate.vector
-    if vector and vector not in start and vector not in fixed_variables(estimate.terms):
+    # Atomic adds need adjacent lanes on adjacent elements.
+    is_stored = not any(one.is_atomic for one in estimate.sums)
+    if vector and is_stored and vector not in {*start, *fixed_variables(estimate.terms)}:
         long[vector] = [side for side in (2, 4) if side <= limits.along_memory]
     chosen = [pair for count in range(3) for pair in combinations(long, count)]
     for sides, pair in product(product(*[*short.values()][:5]), chosen):

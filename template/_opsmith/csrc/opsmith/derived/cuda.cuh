@@ -64,7 +64,7 @@ void run_cuda(const Launch& launch, const typename Glue::Params& params,
   sum_atomically<F>(launch, summed_results<Glue>(launch),
                     [&](std::span<const AtomicTarget<F>> given) {
                       typename K::Targets targets;
-                      std::copy(given.begin(), given.end(), targets.begin());
+                      std::copy_n(given.begin(), K::kTargets, targets.begin());
                       opsmith::launch(general_kernel<Glue, K, I, Rank>,
                                       Blocks{static_cast<unsigned>(blocks), kBlockThreads}, tensors,
                                       targets, params, grid);

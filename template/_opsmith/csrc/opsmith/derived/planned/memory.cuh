@@ -172,7 +172,7 @@ class Adder {
                                                float4 v, int count) {
     if (count == 4 && mode >= derived::SumMode::find_scale)
       return given.add_four_fixed(offset, {v.x, v.y, v.z, v.w});
-    if (mode == derived::SumMode::sampled && !is_long_row(data, offset, v, count))
+    if (mode == derived::SumMode::sampled && !may_collide && !is_long_row(data, offset, v, count))
       mode = derived::SumMode::plain;
     if (count == 4 && mode == derived::SumMode::plain) return add_four(data + offset, true, v);
     Target own = given;
