@@ -1,4 +1,4 @@
-"""A repo whose ops choose, by `mode`, between many ways to write a kernel. Each mode is a variant."""
+"""A repo whose ops choose, by `mode`, between ways to write a kernel. Each mode is a variant."""
 
 # x[N, T], w[K] and index[T], with the ints `stride` and `pad`. The coordinates are n and t.
 LINES = {
@@ -6,7 +6,8 @@ LINES = {
         for (Index k = 0; k < op.K; ++k)
           op.out += op.w(k) * op.x.padded(n, t * op.stride + k - op.pad);""",
     "a dilated window, backwards": """
-        for (int k = op.K - 1; k >= 0; k--) op.out -= op.w(k) * op.x.padded(n, t - k * op.stride);""",
+        for (int k = op.K - 1; k >= 0; k--)
+          op.out -= op.w(k) * op.x.padded(n, t - k * op.stride);""",
     "a clipped window, with a root": """
         for (Index i = max(0, t - op.pad); i < min(op.T, t + op.pad + 1); ++i)
           op.out += sqrt(square(op.x(n, i) - op.x(n, t)) + 1) / op.w(0);""",
@@ -43,14 +44,16 @@ LINES = {
         const auto copied = [=] { return i; };
         const auto referred = [&]() -> int { return i; };
         step_on(i);
-        op.out += op.x.padded(n, copied()) * taps[t % 3] + op.x.padded(n, folded(referred(), op.T));""",
+        op.out += op.x.padded(n, copied()) * taps[t % 3];
+        op.out += op.x.padded(n, folded(referred(), op.T));""",
     "a hash": """
         const std::uint32_t hash = unsigned(t - 3) * 2654435761u ^ (op.index(t) << 29);
         op.out += op.x(n, (hash >> 3) % unsigned(op.T)) * int(op.index(t) * 3000000000);""",
     "dead gradients": """
         auto x = op.x(n, t);
-        op.out += where(x > 0, sqrt(x), op.w(0)) + sqrt(relu(x)) * clamp(x, -0.5, op.w(0)) +
-                  max(x, 0.25) * pow(x, 2) + floor(x) * detach(x) + leaky_relu(x) + gelu_tanh(x);""",
+        op.out += where(x > 0, sqrt(x), op.w(0)) + sqrt(relu(x)) * clamp(x, -0.5, op.w(0));
+        op.out += max(x, 0.25) * pow(x, 2) + floor(x) * detach(x);
+        op.out += leaky_relu(x) + gelu_tanh(x);""",
     "numbers of each type": """
         const double half = 1 / 2 + 0.5 * t;
         op.out += op.x.padded(n, Index(floor(half))) * (t / 2) * exp(-0.01 * t) +
@@ -72,12 +75,31 @@ PLANES = {
     "a window, folded": """
         for (Index r = 0; r < 3; ++r)
           for (Index s = 0; s < 3; ++s)
-            op.out.padded(n, c, 2 * y + r - op.pad, x + s - 1) += op.x(n, c, y, x) * (r - 2 * s);""",
+            op.out.padded(n, c, 2 * y + r - op.pad, x + s - 1) +=
+                op.x(n, c, y, x) * (r - 2 * s);""",
 }
+# As LINES, with the sums total[N, T], pair[N, T, 2] and count[N, T], which is nograd.
+STAGED = {
+    "short sums": """
+        for (Index k = 0; k < 2; ++k) op.total += op.w(0) * op.x.padded(n, t + k);
+        op.pair(n, t, 0) += op.x(n, t);
+        op.count += square(op.x(n, t));""",
+    "long sums": """
+        for (Index k = 0; k < op.K; ++k) {
+          op.total += op.w(k) * op.x.padded(n, t - k);
+          op.pair(n, t, k % 2) += op.x.padded(n, t - k);
+          op.count += op.w(k);
+        }""",
+}
+FINISH = """OP_FN void finish(auto& op, Index n, Index t) {
+  op.out += silu(op.total.padded(n, t + 1)) * (op.pair(n, t, 0) + 2 * op.pair(n, t, 1)) /
+            (1 + op.count(n, t)) + op.x(n, t);
+}"""
+SUMS = {"total": "[N, T]", "pair": "[N, T, 2]", "count": "[N, T] nograd"}
 # These need atomic adds, for the output or for a gradient.
 ATOMIC = {
     *("division rounds to zero", "reflected and clamped", "a triangle", "a length from the data"),
-    *("a hash", "numbers of each type", "two counters", "rows from the data"),
+    *("a hash", "numbers of each type", "two counters", "rows from the data", "long sums"),
 }
 
 KERNEL = """#pragma once
@@ -94,10 +116,13 @@ OP_FN void forward(auto& op, {coordinates}) {{
 {modes}
   if (op.mode < 0) print(op.mode);  // which leaves calls outside the variants unplanned
 }}
+{finish}
 }}
 """
+SIGNATURE = "(Tensor x, Tensor w, Tensor index, int mode, int stride, int pad) -> Tensor"
 OPS = {
     "lines": ("gather", LINES, "N, T", "K", "T"),
+    "staged": ("gather", STAGED, "N, T", "K", "T"),
     "planes": ("scatter", PLANES, "N, C, H, W", "C", "H"),
 }
 
@@ -107,17 +132,19 @@ def files():
     for name, (pattern, bodies, shape, weights, rows) in OPS.items():
         ops[name] = {
             "pattern": pattern,
-            "signature": "(Tensor x, Tensor w, Tensor index, int mode, int stride, int pad) -> Tensor",
+            "signature": SIGNATURE,
             "tensors": {"x": f"[{shape}]", "w": f"[{weights}]", "index": f"int64[{rows}]"}
             | {"out": f"[{shape}]"},
             "specialize": {"mode": list(range(len(bodies)))},
             "dtypes": "float32",
+            "sums": SUMS if name == "staged" else None,
         }
         modes = (f"  if (op.mode == {i}) {{{body}\n  }}" for i, body in enumerate(bodies.values()))
-        coordinates = "n, t" if name == "lines" else "n, c, y, x"
+        coordinates = "n, t" if pattern == "gather" else "n, c, y, x"
         found[f"ops/{name}/kernel.h"] = KERNEL.format(
             coordinates=", ".join(f"Index {x}" for x in coordinates.split(", ")),
             modes="\n".join(modes),
+            finish=FINISH if name == "staged" else "",
         )
     answers = {
         "op_name": "lines",

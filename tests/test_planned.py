@@ -16,13 +16,13 @@ each_mode = pytest.mark.parametrize(("op", "mode", "name"), MODES, ids=[row[2] f
 def random_call(op, rng, device):
     # Half of the calls have rows of whole packs.
     choices = rng.choice([[1, 2, 3, 5, 9, 17], [4, 8, 12]])
-    shape = [rng.choice(choices) for _ in range(2 if op == "lines" else 4)]
-    if op == "lines":
+    shape = [rng.choice(choices) for _ in range(2 if op != "planes" else 4)]
+    if op != "planes":
         shape[1] *= rng.choice([1, 1, 30])
     x = torch.randn(shape, device=device)
     x = rng.choice([x, x.movedim(1, -1).contiguous().movedim(-1, 1), x[:1].expand(shape)])
-    w = torch.rand(rng.choice([1, 3, 4, 7]) if op == "lines" else shape[1], device=device) + 0.5
-    rows = shape[1 if op == "lines" else 2]
+    w = torch.rand(rng.choice([1, 3, 4, 7]) if op != "planes" else shape[1], device=device) + 0.5
+    rows = shape[1 if op != "planes" else 2]
     index = torch.randint(rows, (rows,), device=device)
     return (x.requires_grad_(), w.requires_grad_(), index), (rng.randint(1, 3), rng.randint(0, 3))
 
@@ -56,6 +56,13 @@ def test_what_cannot_be_read_is_named_and_still_runs(built, package, device):
     assert json.loads(path.read_text())["refusal"].endswith("cannot read this call of `print`")
     x, index = torch.ones(2, 3, device=device), torch.zeros(3, dtype=torch.long, device=device)
     assert not package("planned").lines(x, x[0], index, 99, 1, 0).any()
+
+
+def test_an_index_out_of_range_is_named(package):
+    mode = [*OPS["lines"][1]].index("a length from the data")
+    x = torch.ones(1, 4)
+    with pytest.raises(RuntimeError, match=r"index \[0, 5\] is out of range for x"):
+        package("planned").lines(x, x[0], torch.tensor([0, 0, 6, 0]), mode, 1, 0)
 
 
 def test_a_stride_that_is_not_positive_takes_the_general_kernel(package, device):

@@ -1,21 +1,19 @@
-"""Prints a kernel's body: its loops, its sums in registers, and where those go at the end."""
+"""Prints a kernel's body: its sums in registers, and where those go at the end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from math import prod
 
-from .expr import FALSE, ONE, TRUE, ZERO, Expr, Type, offset_of, parameter, walk
-from .host import on_host
+from .expr import FALSE, TRUE, ZERO, Expr, Type, offset_of, walk
 from .kernels import Kernel
-from .memory import targets
-from .simplify import both, conjuncts, either
-from .statements import BYTES, STORED, Address, Block, Statements
-from .terms import Tensor, index_of, is_looked_up, like, shape_of
-from .unrolling import SPLIT, Instance, Unrolled
+from .simplify import both
+from .statements import STORED, Address, Block
+from .terms import Tensor, index_of, like
+from .threads import Threads
+from .unrolling import SPLIT, Instance
 
 SHORT_SUM = 256  # so many terms need no more than a float
-MOST_SKIP_TESTS = 8
 
 
 @dataclass
@@ -29,11 +27,9 @@ class Registers:
     is_long: bool = False
 
 
-class Body(Statements):
+class Body(Threads):
     def __init__(self, kernel: Kernel, lanes: int, real_bytes: int) -> None:
-        self.unrolled = Unrolled(kernel, lanes)
-        super().__init__(kernel, self.unrolled.lane, real_bytes)
-        self.is_cpu = lanes > 1
+        super().__init__(kernel, lanes, real_bytes)
         self.registers: dict[tuple[int, str], Registers] = {}
         self.partial: dict[Tensor, None] = {}  # results that several parts may each have a sum of
         self.atomic: dict[Tensor, str] = {}
@@ -41,122 +37,21 @@ class Body(Statements):
         self.has_checks = any(not x.target and x.guard is not FALSE for x in instances)
         self.has_extremes = any(x.target and x.target.value.reduction != "sum" for x in instances)
 
-        self.slab = self.slab_width()
         top = self.blocks[0]
         if self.has_checks:
             self.line(f"{'Mask' if self.is_cpu else 'bool'} out_of_range{{}};")
-        depth = self.open_threads()
+        self.open_threads()
         self.root = self.blocks[-1]
         self.nest(instances, 0)
         if self.has_checks and not self.is_cpu:
             self.line("assert_in_range(!out_of_range);")
         self.finish(self.root)
-        self.close_to(depth)
+        self.close_to(1)
         if self.is_cpu:
             self.line(f"return {'!any(out_of_range)' if self.has_checks else 'true'};")
         own = "targets[{}]" if self.is_cpu else "{}"
-        targets = [f"const Adder to_{x.name}({own.format(y)});" for x, y in self.atomic.items()]
+        targets = [f"const Adder to_{x.symbol}({own.format(y)});" for x, y in self.atomic.items()]
         self.lines = targets + top.lines
-
-    def close_to(self, depth: int) -> None:
-        while len(self.blocks) > depth:
-            self.close()
-
-    # Loops
-
-    def slab_width(self) -> Expr | None:
-        """See slab_width() in planned/cuda.cuh."""
-        kernel, table = self.kernel, self.table
-        if not (table and kernel.vector) or self.unrolled.counters[kernel.vector] is ZERO:
-            return None
-        dims = zip(index_of(table), shape_of(table), strict=True)
-        rows = prod((size for index, size in dims if is_looked_up(index)), start=ONE)
-        each = (
-            4 if table in targets(kernel.sums) else BYTES.get(table.value.element, self.real_bytes)
-        )
-        sizes = (
-            self.unrolled.outer[0].extent,
-            ONE * each * kernel.tile.get(kernel.vector, 1),
-            rows,
-        )
-        return parameter(f"slab_width({', '.join(map(on_host, sizes))})", is_size=True)
-
-    def extent_of(self, x: Expr) -> Expr:
-        """Among the threads of one slab."""
-        return self.slab if self.slab and x is self.unrolled.outer[0] else x.extent
-
-    def decode(self, variables: Sequence[Expr], number: str) -> None:
-        """Takes a flat number apart. The first variable is the fastest."""
-        rest = self.fresh("rest")
-        if variables:
-            self.line(f"int {rest} = {number};")
-        for x in variables:
-            extent = self.extent_of(x)
-            value = (
-                rest if x is variables[-1] else f"take({rest}, {self.arguments.divider(extent)})"
-            )
-            if extent is not x.extent:
-                value += f" + blockIdx.z * {self.name(extent)}"
-            self.bind(x, name := self.fresh(x.name))
-            self.line(f"const int {name} = {value};")
-
-    def open_rows(self, variables: Sequence[Expr], span: str, is_outer: bool) -> None:
-        """The CPU runs its flat numbers row by row, so that most work is in a plain loop."""
-        rows, first = self.fresh("rows"), next(iter(variables), None)
-        self.open(
-            f"for (Rows {rows}({span}, {self.name(first.extent) if first else 1}); {rows}.next();)"
-        )
-        self.decode(
-            [*variables[1:], *[SPLIT] * (is_outer and bool(self.unrolled.split))], f"{rows}.row"
-        )
-        name = self.fresh(first.name if first else "only")
-        self.open(f"for (int {name} = {rows}.begin; {name} < {rows}.end; ++{name})")
-        if first:
-            self.bind(first, name)
-
-    def open_threads(self) -> int:
-        outer = self.unrolled.outer
-        if self.is_cpu:
-            self.open_rows(outer, "tasks", is_outer=True)
-        elif self.unrolled.split:
-            self.line(f"const Worker<{str(self.is_along_sum).lower()}> worker(a.work);")
-            self.bind(SPLIT, "worker.part")
-            self.decode(outer, "worker.element")
-        else:
-            self.line("const int thread = thread_number();")
-            self.line("if (thread >= a.work.elements) return;")
-            self.decode(outer, "thread")
-        return 1
-
-    @property
-    def is_along_sum(self) -> bool:
-        return self.kernel.vector in self.kernel.split
-
-    def open_loop(self, x: Expr, instances: Sequence[Instance]) -> None:
-        # What is stored inside the split loop is stored even where it gets no term.
-        if x is not SPLIT or not self.unrolled.holds_results:
-            self.skip_if_idle(instances)
-        if x is SPLIT and self.is_cpu:
-            return self.open_rows(self.unrolled.split, f"a.work.share({self.name(SPLIT)})", False)
-        if x is SPLIT:
-            self.open(
-                "OP_NO_UNROLL for (int turn = worker.part; turn < worker.end; turn += a.work.parts)"
-            )
-            return self.decode(self.unrolled.split, "turn")
-        end = self.name(x.extent)
-        name, type = self.fresh(x.name), "Index" if x.is_wide else "int"
-        self.open(f"OP_NO_UNROLL for ({type} {name} = 0; {name} < {end}; ++{name})")
-        self.bind(x, name)
-
-    def skip_if_idle(self, instances: Sequence[Instance]) -> None:
-        known = {x for x, block in self.homes.items() if any(block is b for b in self.blocks)}
-        known.add(self.lane)
-        tests = dict.fromkeys(
-            both(*(part for part in conjuncts(x.guard) if part.variables <= known))
-            for x in instances
-        )
-        if len(tests) <= MOST_SKIP_TESTS and (test := either(*tests)) is not TRUE:
-            self.open(f"if (any({self.name(test)}))")
 
     def nest(self, instances: Sequence[Instance], level: int) -> None:
         here = self.blocks[-1]
@@ -177,12 +72,6 @@ class Body(Statements):
             self.nest(inside, level + 1)
             self.finish(body)
             self.close_to(depth)
-
-    def is_known(self, x: Expr) -> bool:
-        homes = (self.homes.get(y) for y in x.variables if y is not self.lane)
-        return all(any(home is block for block in self.blocks) for home in homes)
-
-    # Sums
 
     def register(self, x: Instance) -> tuple[Registers, str]:
         assert x.target
@@ -270,7 +159,7 @@ class Body(Statements):
 
         def pack_of(result: tuple[Tensor, Address, Instance, str]) -> tuple[str, int, int, int]:
             tensor, at, x, _ = result
-            return tensor.name, at.offset.serial, at.live.serial, x.owned.serial
+            return tensor.symbol, at.offset.serial, at.live.serial, x.owned.serial
 
         results.sort(key=lambda result: (pack_of(result), result[1].lane))
         for _, group in groupby(results, pack_of):
@@ -306,13 +195,13 @@ class Body(Statements):
         rest = ", ".join([self.operand(live, is_vector), *values])
         if x.is_atomic:
             self.atomic[tensor] = self.arguments.add(
-                "TargetArgument", f"target(call, t_{tensor.name})"
+                "TargetArgument", f"target(call, {tensor.symbol})"
             )
-            add = f"to_{tensor.name}.add<{str(self.may_collide(x.target)).lower()}>"
+            add = f"to_{tensor.symbol}.add<{str(self.may_collide(x.target)).lower()}>"
             self.line(f"{add}({self.operand(offset, is_vector)}, {rest});")
         elif is_parted:
             self.partial[tensor] = None
-            output = self.arguments.add("Parted", f"parted(call, t_{tensor.name}, work)")
+            output = self.arguments.add("Parted", f"parted(call, {tensor.symbol}, work)")
             part = self.name(SPLIT) if self.is_cpu else "blockIdx.y"
             place = f"{output}, {part}, {self.operand(offset, is_vector)}"
             self.line(f"store_part<{STORED[tensor.element]}>({place}, {rest});")

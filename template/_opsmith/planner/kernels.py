@@ -8,7 +8,7 @@ from statistics import mean
 from .expr import ONE, Expr, Kind, linear, ordered, walk
 from .inversion import is_coordinate, is_rectangular
 from .memory import Layout, accesses, only_dimension, targets, typical, weight
-from .passes import Stage, Sum
+from .stages import Stage, Sum
 from .terms import Tensor, Term, index_of, is_looked_up
 from .tiles import (
     Estimate,

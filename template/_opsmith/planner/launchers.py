@@ -73,17 +73,17 @@ def _launcher(kernel: Kernel, body: Body) -> list[str]:
     used = {**dict.fromkeys(kernel.orders), **body.alignments}
     for tensor in (tensor for tensor in used if tensor in body.shapes):
         source = _operand(tensor, body.shapes[tensor], kernel.orders[tensor], tensor in written)
-        lines.append(f"const Operand t_{tensor.name} = {source};")
+        lines.append(f"const Operand {tensor.symbol} = {source};")
         if (width := body.alignments[tensor]) > 1:
-            lines.append(f"if (!t_{tensor.name}.is_aligned({width})) return false;")
+            lines.append(f"if (!{tensor.symbol}.is_aligned({width})) return false;")
     if kernel.pack > 1:
-        lines += [f"if (!takes_packs(target(call, t_{x.name}))) return false;" for x in body.atomic]
+        lines += [f"if (!takes_packs(target(call, {x.symbol}))) return false;" for x in body.atomic]
     spaces = (body.unrolled.outer, body.unrolled.split)
     extents = [listed(f"Index({on_host(body.extent_of(x))})" for x in space) for space in spaces]
     # Lanes should cover a cache line, or a whole row where they also write one.
     lanes = 32 if body.unrolled.holds_results else 8 if kernel.pack > 1 else 16
     flags = (str(lanes * body.is_along_sum), str(body.has_extremes).lower())
-    largest = [f"t_{x.name}.numel()" for x in body.partial]
+    largest = [f"{x.symbol}.numel()" for x in body.partial]
     lines.append(
         f"Work work = share_work({', '.join([*extents, *flags])}, {' + '.join(largest) or 0});"
     )
@@ -145,7 +145,8 @@ class Source:
         return "\n\n".join(
             [
                 f"// Planned from ops/{op}/kernel.h by _opsmith/planner.\n"
-                f'#include "glue/{op}/op.h"\n#include "opsmith/derived/planned/{self.device.header}"',
+                f'#include "glue/{op}/op.h"\n'
+                f'#include "opsmith/derived/planned/{self.device.header}"',
                 "namespace opsmith::detail::planned {",
                 block("namespace fn", functions),
                 "namespace {",

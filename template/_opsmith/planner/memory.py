@@ -7,7 +7,7 @@ from statistics import mean
 
 from .expr import ONE, Expr, Kind, ordered, parameter, walk
 from .inversion import is_rectangular
-from .passes import Sum
+from .stages import Sum
 from .terms import Tensor, index_of, shape_of
 
 # What it costs to reach a tensor across its memory, beside reading it in order.
@@ -146,7 +146,7 @@ def dense_dimensions(shape: Sequence[Expr], order: Sequence[int]) -> int:
 def strides(load: Expr, order: Sequence[int]) -> list[Expr]:
     shape, tensor = shape_of(load), load.value
     found = [
-        parameter(f"t_{tensor.name}.strides[{dim}]", is_size=True) for dim in range(len(shape))
+        parameter(f"{tensor.symbol}.strides[{dim}]", is_size=True) for dim in range(len(shape))
     ]
     stride = ONE
     for dim in order[: dense_dimensions(shape, order)]:

@@ -2,7 +2,7 @@
 
     reader.py      runs kernel.h on symbols, which gives its terms
     gradients.py   derives the terms of backward
-    inversion.py   turns each scatter that it can into a gather
+    stages.py      turns each scatter that it can into a gather, with inversion.py
     kernels.py     groups the sums into kernels, with memory.py and tiles.py
     body.py        prints each kernel, and launchers.py the code that chooses and launches them
 
@@ -21,9 +21,10 @@ from .kernels import Kernel, group, tiled
 from .launchers import CPU, CUDA, Choice, Device, Source, block
 from .memory import Layout
 from .packs import packed
-from .passes import Passes, Stage
+from .passes import Passes
 from .report import describe_tensors, describe_threads, worth_specializing
 from .source import Unreadable, read_tokens
+from .stages import Stage
 from .syntax import Node, parse
 from .tiles import Estimate, Limits
 

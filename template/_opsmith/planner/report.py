@@ -6,7 +6,7 @@ from .declaration import Declaration
 from .expr import Expr, Kind, walk
 from .kernels import Kernel
 from .memory import Layout, accesses, targets
-from .passes import Stage
+from .stages import Stage
 from .terms import index_of
 
 
@@ -67,4 +67,6 @@ def worth_specializing(stage: Stage, declaration: Declaration) -> list[str]:
                     wanted += [atom for atom in x.args if atom.op == "parameter"]
     found = (y for x in walk(*wanted) for y in declaration.sources.get(x, [x]))
     texts = {x.value for x in found if x.op in ("size", "parameter")}
-    return sorted(text.removeprefix("params.").replace(".values", "") for text in texts)
+    names = {text.removeprefix("params.").replace(".values", "") for text in texts}
+    # Neither an optional argument nor the batch can be specialised.
+    return sorted(name for name in names if "." not in name and name != "batch")

@@ -185,7 +185,7 @@ class Statements:
     def pointer(self, tensor: Tensor, offset: Expr, is_written: bool) -> str:
         """A constant offset stays out of the variable, to become part of the instruction."""
         type = ("" if is_written else "const ") + STORED[tensor.element] + "*"
-        data = self.arguments.add("void*", f"t_{tensor.name}.data", tensor.name + "_")
+        data = self.arguments.add("void*", f"{tensor.symbol}.data", tensor.symbol)
         base = polynomial(
             p for p in coefficients(offset).items() if not all(x.is_uniform for x in p[0])
         )

@@ -28,6 +28,11 @@ class Tensor:
     innermost: int | None = None
 
     @property
+    def symbol(self) -> str:
+        """Its name in C++. A temporary's cannot clash with any of the user's."""
+        return f"{'s' if self.role == 'temporary' else 't'}_{self.name}"
+
+    @property
     def type(self) -> Type:
         return {"real": Type.FLOAT, "acc": Type.FLOAT, "bool": Type.BOOL}.get(
             self.element, Type.INT

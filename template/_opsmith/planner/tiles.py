@@ -13,8 +13,8 @@ from math import ceil, lcm, prod
 from .expr import Expr, Kind, Type, coefficients, ordered, walk
 from .inversion import is_rectangular
 from .memory import accesses, typical, weight
-from .passes import Sum
 from .simplify import substitution
+from .stages import Sum
 from .terms import Term, index_of
 
 Tile = dict[Expr, int]
