@@ -64,3 +64,15 @@ def test_a_gradient_that_is_wrong_between_the_steps_stops_it(structured, device)
     replace(structured / "ops/hash_grid/reference.py", "levels = ", steeper + "levels = ")
     with pytest.raises(AssertionError, match=r"op was not timed: its grad_points is off by 0\.0"):
         bench(structured, device, "--ops", "hash_grid", "--peers")
+
+
+def test_it_says_how_tensors_are_reached_and_names_the_hint(built, tmp_path, device):
+    repo = copy_built(built("depthwise_conv2d"), tmp_path)
+    cases = [str({"N": 2, "C": 8, "H": 9, "W": 16, "R": size, "S": 3}) for size in (3, 5)]
+    bench(repo, device, "--cases", *cases, "--layouts", "NCHW", "--peers")
+    listed, other = (call["plan"] for call in timed_calls(repo))
+    assert {"  x is read through a window", "  grad_x is made in registers, and stored"} <= {
+        *listed
+    }
+    assert not listed[-1].startswith("hint")
+    assert other[-1] == "hint: specialize: {R: 5, S: 3}"

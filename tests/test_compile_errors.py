@@ -103,7 +103,9 @@ def write_kernel(repo, op, body, helper=""):
 def explained(repo, op):
     """What the build would say, without the time that it takes to compile the rest."""
     glue = f"{repo}/_opsmith/csrc/glue/{op}"
-    folders = [repo, repo / "_opsmith/csrc", glue, f"{torch.__path__[0]}/include"]
+    if op != "g":  # the planner comes first, and must leave wrong C++ to the compiler
+        run(sys.executable, "-m", "planner", op, repo / "plan", "cpu", cwd=repo / "_opsmith")
+    folders = [repo, repo / "_opsmith/csrc", repo / "plan", glue, f"{torch.__path__[0]}/include"]
     command = ["g++", "-std=c++20", "-fsyntax-only", "-fmax-errors=1", f"{glue}/cpu.cpp"]
     report = subprocess.run(
         [*command, *(f"-I{x}" for x in folders)], capture_output=True, text=True
@@ -164,15 +166,18 @@ def test_sums_need_a_finish(repo):
 
 
 @pytest.mark.parametrize(
-    ("body", "helper", "advice"),
+    ("op", "body", "helper", "advice"),
     [
-        ("op.out = std::exp(op.x);", "", "Drop the std::"),
-        ("op.out = twice(op.x);", "auto twice(auto x) { return 2 * x; }", "Mark that function"),
+        ("g", "op.out = std::exp(op.x);", "", "Drop the std::"),
+        ("g", "op.out = twice(op.x);", "auto twice(auto x) { return x; }", "Mark that function"),
+        ("f", "float w = op.x(n); op.out += w;", "", "declared `auto`"),
     ],
 )
-def test_what_the_build_prints(nvcc, template, tmp_path, body, helper, advice):
-    render(template, tmp_path, {"op_name": "g", "signature": "(Tensor x)", "dtypes": "float32"})
-    write_kernel(tmp_path, "g", body, helper)
+def test_what_the_build_prints(nvcc, template, tmp_path, op, body, helper, advice):
+    answers = {"op_name": op, "signature": "(Tensor x)", "dtypes": "float32"}
+    gather = {"pattern": "gather", "tensors": {"x": "[N]", "out": "[N]"}}
+    render(template, tmp_path, answers | (gather if op == "f" else {}))
+    write_kernel(tmp_path, op, body, helper)
     with pytest.raises(AssertionError) as failure:
         build(tmp_path)
     said = str(failure.value).partition("\nassert")[0]

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from harness.shaped_cases import sizes_of
+from harness.shaped_cases import filled, sizes_of
 
 
 def describe_plan(
@@ -19,7 +19,7 @@ def describe_plan(
         return []
     if any(getattr(x, "dtype", None) == torch.float64 for x in arguments.values()):
         return ["float64 takes the general kernel"]
-    plan, sizes = json.loads(path.read_bytes()), sizes_of(subject, arguments)
+    plan, sizes = json.loads(path.read_bytes()), sizes_of(subject, filled(subject, arguments))
     for variant in plan["variants"]:
         if all(sizes.evaluate(name) == value for name, value in variant["values"].items()):
             break

@@ -39,7 +39,8 @@ def tables(results: Results) -> str:
         rows = [row for call in calls for row in rows_of(call)]
         parts.append(f"{title}\n{tabulate(rows, 'keys', stralign='right', disable_numparse=True)}")
         plans = {tuple(call["plan"]): call["layout"] for call in reversed(calls) if call["plan"]}
-        parts += ["\n  ".join([f"In {layout}:", *plan]) for plan, layout in reversed(plans.items())]
+        for plan, layout in reversed(plans.items()):
+            parts.append("\n  ".join([f"In {layout}:" if len(plans) > 1 else "The plan:", *plan]))
     host = [
         {"host time, us": f"{op}, {mode}"} | times
         for op, modes in results["host_us"].items()

@@ -1,6 +1,6 @@
 """Says in words how a plan reaches each tensor, and which hint would make it faster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from .declaration import Declaration
 from .expr import Expr, Kind, walk
@@ -10,17 +10,18 @@ from .stages import Stage
 from .terms import index_of
 
 
-def _names(variables: Sequence[Expr]) -> str:
-    return ", ".join(x.name for x in variables)
+def _names(*variables: Expr) -> str:
+    """The planner's own names have a space, which keeps them apart from the user's."""
+    return ", ".join(x.name.replace("index ", "dim").replace(" ", "") for x in variables)
 
 
 def describe_threads(kernel: Kernel) -> str:
     results = ", ".join(dict.fromkeys(x.value.name for x in targets(kernel.sums))) or "index checks"
-    tile = " by ".join(f"{side} {x.name}" for x, side in kernel.tile.items() if side > 1)
-    parts = [f"threads along {kernel.vector.name}"] if kernel.vector else []
+    tile = " by ".join(f"{side} {_names(x)}" for x, side in kernel.tile.items() if side > 1)
+    parts = [f"threads along {_names(kernel.vector)}"] if kernel.vector else []
     parts += [f"a tile of {tile}"] * bool(tile)
     parts += [f"packs of {kernel.pack}"] * (kernel.pack > 1)
-    parts += [f"the sum over {_names(kernel.split)} shared between threads"] * bool(kernel.split)
+    parts += [f"the sum over {_names(*kernel.split)} shared between threads"] * bool(kernel.split)
     return f"{results}: {'; '.join(parts) or 'one thread'}"
 
 
