@@ -6,6 +6,8 @@
 
 namespace opsmith::detail::planned {
 
+constexpr int kPrefetchBytes = 2048;
+
 // What a stored T is computed as.
 template <class T>
 using Held = std::conditional_t<std::is_integral_v<T>, T, float>;
@@ -54,6 +56,8 @@ OPSMITH_LANES_TARGET __attribute__((noinline)) void gather(Lanes<Held<T>>& value
 
 template <class T>
 PLANNED_FN Lanes<Held<T>> load_lanes(const T* source, Mask live) {
+  // The CPU's own prefetcher does not follow a tile that reads several short rows in turn.
+  __builtin_prefetch(plus(source, kPrefetchBytes / sizeof(T)));
 #if defined(__x86_64__)
   if constexpr (std::is_same_v<T, float>) return _mm256_maskload_ps(source, __m256i(live));
 #endif
