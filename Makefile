@@ -8,6 +8,7 @@ PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist workstea
 READY := .venv/ready
 # Older nvcc releases, and a compiler cache. Without micromamba some tests skip, and all take longer.
 TOOLKITS := $(if $(shell command -v micromamba),.venv/cuda-12.4/bin/nvcc .venv/cuda-12.8/bin/nvcc .venv/ccache)
+SOURCE := $(or $(wildcard benchmarks/$(EXAMPLE)),examples/$(EXAMPLE))
 DEMO := build/$(EXAMPLE)
 CXX_FILES = git ls-files -z --cached --others --exclude-standard '*.h' '*.cpp' '*.cu' '*.cuh' | xargs -0
 
@@ -31,10 +32,10 @@ format: $(READY)
 	$(BIN)/ruff check --fix
 	$(CXX_FILES) $(BIN)/clang-format -i
 
-# Renders one example into build/, to read or to work in.
+# Renders one example or benchmark into build/, to read or to work in.
 example: $(READY)
 	mkdir -p $(DEMO)
-	cp -R examples/$(EXAMPLE)/. $(DEMO)
+	cp -R $(SOURCE)/. $(DEMO)
 	$(BIN)/copier copy --quiet --defaults --overwrite --vcs-ref HEAD \
 		--data-file $(DEMO)/answers.yml . $(DEMO)
 
