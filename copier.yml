@@ -154,6 +154,11 @@ requires:
   ask: false
   default: []
 
+along:
+  type: yaml
+  ask: false
+  default: []
+
 over:
   type: str
   ask: false
@@ -227,10 +232,10 @@ ops:
     {% from "macros/project.jinja" import parse_project %}
     {{ parse_project(
       dict(format=format, op_name=op_name, pattern=pattern, signature=signature, arity=arity,
-           kernel=kernel, layout=layout, tensors=tensors, sizes=sizes, requires=requires, over=over,
-           sum_over=sum_over, sums=sums, specialize=specialize, dtypes=dtypes, autocast=autocast,
-           aten=aten, more_ops=more_ops, package_name=package_name, description=description,
-           author=author, license=license),
+           kernel=kernel, layout=layout, tensors=tensors, sizes=sizes, requires=requires,
+           along=along, over=over, sum_over=sum_over, sums=sums, specialize=specialize,
+           dtypes=dtypes, autocast=autocast, aten=aten, more_ops=more_ops,
+           package_name=package_name, description=description, author=author, license=license),
       _copier_conf.dst_path) }}
 
 # The pages of docs/ that a repo carries.
@@ -238,7 +243,7 @@ pages:
   type: yaml
   when: false
   default: [answers, benchmark, building, custom, existing-project, gather-scatter,
-            gather-scatter-speed, layouts, maths, pointwise, shipping, testing, updating]
+            gather-scatter-speed, layouts, maths, pointwise, rowwise, shipping, testing, updating]
 
 is_new:
   type: bool

@@ -2,13 +2,14 @@
 
 import functools
 import json
+import os
 import re
 import tomllib
 
 import pytest
 import yaml
 
-from rendering import render, snapshot
+from rendering import ROOT, render, snapshot
 
 X = "(Tensor x)"
 
@@ -21,6 +22,10 @@ def gather(out="[N]", sums=None, **further):
     names = ", ".join(f"Tensor {name}" for name in ["out", *further])
     answers = shaped(x="[N, C]", out=out, **further)
     return answers | {"pattern": "gather", "signature": f"{X} -> ({names})", "sums": sums or {}}
+
+
+def rowwise(**answers):
+    return {"pattern": "rowwise", "signature": X, **answers}
 
 
 def specialized(answer):
@@ -85,6 +90,17 @@ def specialized(answer):
         (gather("[N] max", i="int64[C] argmax"), "Write int64[N] argmax"),
         (gather("[N] max", i="int64[N] argmax", j="int64[N] argmax"), "has an index already"),
         (gather(other="[N] hidden"), "only an index can be hidden"),
+        ({"along": 0}, "along: a pointwise op has none. Drop it, or use pattern: rowwise"),
+        (rowwise(along="last"), "along: 'last' is not a dimension"),
+        (rowwise(along=[1, 3]), "along: a row's dimensions are adjacent"),
+        (rowwise(along=[-1, 0]), "count from one end"),
+        (rowwise(along=16), "along: a tensor has at most 16 dimensions"),
+        (rowwise(along=True), "along: YAML read this as True"),
+        (rowwise(tensors={"x": "per_row"}), "tensors: no input gives the rows"),
+        (rowwise(signature="(Tensor row)"), "Rename 'row'"),
+        (rowwise(tensors={"out": "like y"}), "'y' is not a floating input that is always given"),
+        (rowwise(tensors={"x": "bfloat16"}), "only an output of a pointwise or rowwise op has a"),
+        ({"signature": X, "tensors": {"x": "keepdim"}}, "only a tensor of a rowwise op can be"),
         ({"specialize": {"C": 3}}, "specialize: a pointwise op has none"),
         (specialized("K"), "specialize: write a mapping, such as {K: [2, 3]}"),
         (specialized({"eps": 1}), "'eps' is not a size, or a required int, int[N] or bool"),
@@ -185,3 +201,21 @@ def test_free_text_stays_text(template, tmp_path):
     assert project["description"] == project["authors"][0]["name"] == text
     assert yaml.safe_load((tmp_path / "answers.yml").read_bytes())["description"] == text
     assert text in (tmp_path / "README.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("spellings", "ends"),
+    [([0, "0", [0]], "0, 0"), ([[2, 3], "3, 2", ["2", "3"]], "2, 3"), (["all", "ALL"], "0, -1")],
+)
+def test_along_is_read_and_stored_however_it_is_spelled(template, tmp_path, spellings, ends):
+    for i, along in enumerate(spellings):
+        repo = render(template, tmp_path / f"{i}", {"op_name": "f", **rowwise(along=along)})
+        stored = yaml.safe_load((repo / "answers.yml").read_bytes())
+        again = render(template, tmp_path / f"{i}again", stored)
+        assert f"along=({ends})" in next(again.glob("src/*/*/declarations/_f.py")).read_text()
+
+
+@pytest.mark.parametrize("answers", sorted(ROOT.glob("benchmarks/*/*.yml")), ids=lambda x: x.name)
+def test_the_benchmarks_render_every_op(template, tmp_path, answers):
+    repo = render(template, tmp_path, yaml.safe_load(answers.read_bytes()))
+    assert {*os.listdir(repo / "ops")} == {*os.listdir(answers.parent / "ops")}

@@ -25,6 +25,7 @@ ANSWERS = {
             "sums": {"top": "[N] max", "at": "int64[N] argmax", "low": "[C] min"},
             "dtypes": "float32",
         },
+        "r": {"pattern": "rowwise", "signature": "(Tensor x, float max)", "dtypes": "float32"},
     },
 }
 GATHER = {
@@ -77,6 +78,13 @@ REDUCTIONS = {
     "op.at = n;": "An index is not written by hand",
     "op.out += op.x(n, 1);": "Write the outputs in finish()",
 }
+ROWWISE = {
+    "op.out = op.x - op.max(op.x);": "op.row().max(",
+    "op.out = op.x - mean(op.x);": "op.mean(x)",
+    "op.out = op.x - op.x.mean();": "op.mean(x)",
+    "op.out = op.x - op.mean(op.x, -1);": "`along`",
+    "op.out = op.x / op.length();": "with no brackets",
+}
 POINTWISE = {
     "op.out = op.x * op.m;": "value_or",
     "op.out = expf(op.x);": "Drop the std:: or the f",
@@ -93,7 +101,7 @@ def repo(template, tmp_path_factory):
 
 
 def write_kernel(repo, op, body, helper=""):
-    index = ", Index n" if op != "g" else ""
+    index = ", Index n" if op in "fh" else ""
     (repo / f"ops/{op}/kernel.h").write_text(
         f'#include "arguments.h"\nnamespace OP_NAMESPACE {{ {helper}\n'
         f"OP_FN auto forward(auto& op{index}) {{\n  {body}\n}}\n}}\n"
@@ -103,10 +111,11 @@ def write_kernel(repo, op, body, helper=""):
 def explained(repo, op):
     """What the build would say, without the time that it takes to compile the rest."""
     glue = f"{repo}/_opsmith/csrc/glue/{op}"
-    if op != "g":  # the planner comes first, and must leave wrong C++ to the compiler
+    if op in "fh":  # the planner comes first, and must leave wrong C++ to the compiler
         run(sys.executable, "-m", "planner", op, repo / "plan", "cpu", cwd=repo / "_opsmith")
     folders = [repo, repo / "_opsmith/csrc", repo / "plan", glue, f"{torch.__path__[0]}/include"]
-    command = ["g++", "-std=c++20", "-fsyntax-only", "-fmax-errors=1", f"{glue}/cpu.cpp"]
+    source = "probe.cpp" if op == "r" else "cpu.cpp"
+    command = ["g++", "-std=c++20", "-fsyntax-only", "-fmax-errors=1", f"{glue}/{source}"]
     report = subprocess.run(
         [*command, *(f"-I{x}" for x in folders)], capture_output=True, text=True
     )
@@ -115,12 +124,14 @@ def explained(repo, op):
     return run(sys.executable, "-c", script, cwd=repo / "_opsmith/tools")
 
 
-@pytest.mark.parametrize("body", GATHER | REDUCTIONS | POINTWISE)
-def test_a_first_attempt(repo, body):
-    op = "f" if body in GATHER else "h" if body in REDUCTIONS else "g"
+ATTEMPTS = {"f": GATHER, "h": REDUCTIONS, "g": POINTWISE, "r": ROWWISE}
+
+
+@pytest.mark.parametrize(("op", "body"), [(op, x) for op in ATTEMPTS for x in ATTEMPTS[op]])
+def test_a_first_attempt(repo, op, body):
     write_kernel(repo, op, body, "OP_FN void finish(auto&, Index) {}")
     said = explained(repo, op)
-    assert (GATHER | REDUCTIONS | POINTWISE)[body] in said
+    assert ATTEMPTS[op][body] in said
     assert "return" in body or (f"ops/{op}/kernel.h:4: error" in said and body in said)
     assert len(said) < 800
 

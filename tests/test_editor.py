@@ -40,7 +40,13 @@ def clangd():
 
 
 @pytest.mark.parametrize(
-    ("name", "member"), [("swiglu", "gate"), ("correlation", "stride2"), ("add_one", "input")]
+    ("name", "member"),
+    [
+        ("swiglu", "gate"),
+        ("correlation", "stride2"),
+        ("add_one", "input"),
+        ("cross_entropy", "logsumexp"),
+    ],
 )
 def test_a_kernel(built, clangd, name, member):
     path = built(name) / "ops" / name / "kernel.h"

@@ -32,12 +32,18 @@ def ranks(specs):
     return [len(spec.dims) + spec.batched for spec in specs]
 
 
+def have_no_row(specs):
+    return all(spec.per_row for spec in specs)
+
+
 def has_no_images(op, specs):
-    return hasattr(op, "bound") and not any(rank in (4, 5) for rank in ranks(specs))
+    if not hasattr(op, "bound"):
+        return have_no_row(specs)
+    return not any(rank in (4, 5) for rank in ranks(specs))
 
 
 def is_flat(op, specs):
-    return hasattr(op, "bound") and max(ranks(specs)) < 2
+    return max(ranks(specs)) < 2 if hasattr(op, "bound") else have_no_row(specs)
 
 
 def differentiable(specs):
@@ -46,6 +52,8 @@ def differentiable(specs):
 
 def keeps_a_batch(op):
     """Whether every output and sum starts with the first input's first dimension."""
+    if hasattr(op, "along"):
+        return op.along[0] != 0
     specs = (op.inputs[0], *op.returns, *getattr(op, "sums", ()))
     leads = {"..." if spec.batched else (*spec.dims, None)[0] for spec in specs}
     return len(leads) == 1
@@ -73,7 +81,7 @@ SKIPS = {
     ),
     "no input can be permuted": lambda op: is_flat(op, op.inputs),
     "no incoming gradient can be permuted": lambda op: is_flat(op, differentiable(op.outputs)),
-    "no incoming gradient can be (sliced|expanded|one expanded element.*)": among("total"),
+    "no incoming gradient can be (sliced|expanded|one expanded element.*)": among("total", "huber"),
     "no input can hold a NaN": among("integers", "bincount"),
     "derivatives.py makes the gradients, with no backward kernel": among("rmsnorm", "reverse"),
     "the op has no batch dimension to repeat": lambda op: not keeps_a_batch(op),

@@ -33,6 +33,10 @@ def wave(old, new, says, tests=""):
     return Bug("wave/kernel.h", old, new, says, tests)
 
 
+def norm(old, new, says):
+    return Bug("norm/kernel.h", old, new, says)
+
+
 def scaled(old, new, says):
     return Bug("scaled/cpu.cpp", old, new, says)
 
@@ -103,6 +107,10 @@ CPU_BUGS = {
     "argument ignored": wave(" + op.shift", "", "only at these scalar arguments.*shift=0.0"),
     "constant with too few digits": wave("op.rate", "op.rate * 3.14 / kPi", "is wrong in"),
     "wrong only for rare values": wave("op.x *", "clamp(op.x, -3.4, 3.4) *", "out is wrong in"),
+    "mean with no gradient": norm("op.mean(op.x)", "detach(op.mean(op.x))", "grad_x is wrong"),
+    "row taken for shorter than it is": norm(
+        "op.mean(op.x)", "op.sum(op.position < 1024 ? op.x : 0) / op.length", "only at these sizes"
+    ),
     "x and y swapped": Bug(
         "warp/kernel.h", "x + op.flow(n, 0,", "x + op.flow(n, 1,", "out is wrong"
     ),

@@ -23,3 +23,10 @@ def test_planned_kernels_do_not_spill(nvcc, built, name):
     """Their frames hold only the totals of long sums."""
     kernels = kernels_of(built(name), r"planned.*\dsum_")
     assert len(kernels) >= 4 and not any(spill for _, spill in kernels)
+
+
+@pytest.mark.parametrize("name", ["layer_norm2d", "cross_entropy"])
+def test_a_row_stays_in_registers(nvcc, built, name):
+    """In float32's forward and backward, which serve the 16-bit dtypes too."""
+    kernels = kernels_of(built(name), "rows_kernel.*PassE[01]Ef")
+    assert len(kernels) == 2 and not any(frame for frame, _ in kernels)

@@ -8,7 +8,9 @@ import sys
 import torch
 import torch.distributed as dist
 from conv2d_ops import conv2d
+from cross_entropy_ops import cross_entropy
 from helpers_ops import rmsnorm
+from layer_norm2d_ops import layer_norm2d
 from pointwise_matrix_ops import above
 from snake_ops import snake
 from softsplat_ops import softsplat
@@ -72,6 +74,13 @@ def main(rank, store):
             check_dtensor(mesh, snake, [x, alpha], [Shard(dim), of_alpha], needs)
     both = [True, True]
     check_dtensor(mesh, rmsnorm, [x, x[0, 0]], [Shard(1), Replicate()], both)
+    weights = [Replicate(), Replicate()]
+    for dim in range(3):
+        inputs, placements = [x, alpha, alpha], [Shard(dim), *weights]
+        check_dtensor(mesh, layer_norm2d, inputs, placements, [True] * 3, gathers=dim == 1)
+    for dim in range(2):
+        inputs = [x, torch.randint(5, (4, 6))]
+        check_dtensor(mesh, cross_entropy, inputs, [Shard(dim)] * 2, [True, False])
     images = [torch.randn(4, 2, 5, 6), torch.randn(2, 2, 3, 3)]
     check_dtensor(mesh, conv2d, images, [Shard(0), Replicate()], both, gathers=True)
     sharded = distribute_tensor(x.float(), mesh, [Shard(0)])

@@ -5,6 +5,7 @@ import torch
 from .calls import as_tuple, describe_call, on_cpu, random_grads, results, tensors_of
 from .diagnose import Mismatch, describe_errors
 from .new_memory import cpu_filled, find_unwritten
+from .rounding import random_signs
 from .tolerance import Expected
 
 
@@ -59,7 +60,14 @@ def expect(subject, arguments, dtype, grads, wrt=None, exact=None):
         positive = {name: grad.abs() for name, grad in on_cpu(grads, torch.float64).items()}
         return results(subject, subject.reference, on_cpu(arguments, torch.float64), positive, wrt)
 
-    return Expected(subject, run, dtype, exact, subject.is_shaped and uncancelled)
+    def unbalanced():
+        """A softmax's gradient cancels to nothing if the incoming one is the same along a row."""
+        signs, wide = torch.Generator().manual_seed(0), on_cpu(grads, torch.float64)
+        mixed = {name: grad * random_signs(grad, signs) for name, grad in wide.items()}
+        return results(subject, subject.reference, on_cpu(arguments, torch.float64), mixed, wrt)
+
+    scale = unbalanced if subject.has_rows else subject.is_shaped and uncancelled
+    return Expected(subject, run, dtype, exact, scale)
 
 
 def check_call(

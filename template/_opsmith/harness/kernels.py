@@ -50,8 +50,15 @@ def wrong_shapes(subject, arguments):
     for spec in subject.op.inputs:
         if (x := given.get(spec.name)) is None:
             continue
+        if spec.per_row:
+            wider = x.new_zeros(max(x.shape, default=1) + 1)
+            yield spec.name, wider, f"{spec.name}(: dimension 0)? should"
+            continue
         if not subject.is_shaped:
-            widths = [y.shape[-1] for name, y in given.items() if name != spec.name and y.dim()]
+            others = [
+                y for n, y in given.items() if n != spec.name and not subject.op.spec(n).per_row
+            ]
+            widths = [y.shape[-1] for y in others if y.dim()]
             if max(widths, default=1) > 1:
                 yield spec.name, x.new_zeros(max(widths) + 1), r"\w+: dimension \d+ should be"
             continue
@@ -76,7 +83,7 @@ class KernelChecks:
                 controls = Controls(subject, device, functools.partial(check_call, subject))
                 raise failure.because(controls.cause(case, dtype, failure)) from None
             for spec in subject.op.returns:
-                assert found[spec.name].dtype == spec.dtype(dtype)
+                assert found[spec.name].dtype == spec.dtype(dtype, arguments)
             if subject.borrows_gradients and dtype == subject.op.dtypes[-1]:
                 check_gradients(subject, arguments, grads, found)
 

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from . import broadcast_cases, crashes, shaped_cases
+from . import broadcast_cases, crashes, row_cases, shaped_cases
 from .calls import as_tuple, describe, tensors_of
 from .cost import cost
 from .scalars import scalar_values
@@ -50,7 +50,9 @@ class Subject:
         self.scalars = scalar_values(self.schema, varied=False)
         self.is_shaped = hasattr(self.op, "bound")
         self.size_names = list(self.op.bound) if self.is_shaped else []
-        self._family = shaped_cases if self.is_shaped else broadcast_cases
+        self.has_rows = hasattr(self.op, "along")
+        broadcasting = row_cases if self.has_rows else broadcast_cases
+        self._family = shaped_cases if self.is_shaped else broadcasting
 
         self.folder = ROOT / "ops" / name
         sources = [path for name in ("cpu.cpp", "cuda.cu") for path in self.folder.glob(name)]

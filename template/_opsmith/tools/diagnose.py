@@ -12,6 +12,7 @@ FAILURE = r"^FAILED: [^\n]*\n[^\n]*\n(.*?)^(?:\[\d+/\d+\]|ninja: )"
 PLACE = r"(?P<file>(?:/|\.\./)[^:(\n]*)[:(](?P<line>\d+)|at line (?P<at>\d+) of (?P<of>.*\S)"
 
 NUMBER = r"(?:Plain|Dual|Load|Node|Shared)<"
+REDUCTIONS = "(?:sum|mean|max|min|logsumexp)"
 C_FUNCTIONS = "exp|log|sin|cos|tanh|sqrt|pow|fabs|fmax|fmin|floor|erf"
 
 
@@ -43,6 +44,23 @@ ADVICE = [
     Advice(
         "border() and flattened() go around a whole coordinate, as in sample(n, border(y + 1)).",
         error=r"\b(?:Border|Flattened)<",
+    ),
+    Advice(
+        "Write op.position and op.length with no brackets.", line=r"op\.(?:position|length)\(\)"
+    ),
+    Advice(
+        "A reduction takes one term. `along`, in answers.yml, names its dimensions.",
+        error=rf"\bRow<.*::{REDUCTIONS}\b|\bSite\b",
+    ),
+    Advice(
+        "An argument has this name too. In a rowwise op, reach the row's as in op.row().max(x).",
+        error="no match for call|call of an object|does not provide a call",
+        line=rf"op\.{REDUCTIONS}\(",
+    ),
+    Advice(
+        "A rowwise op reduces over its row as in op.mean(x). The other patterns have no such call.",
+        error=rf"\b{REDUCTIONS}\W.*(?:not declared|undefined)"
+        rf"|no (?:member|arguments).*\b{REDUCTIONS}\b",
     ),
     Advice("Index a tensor with round brackets: op.x(n, c).", error=r"operator ?.?\[\]|subscript"),
     Advice(

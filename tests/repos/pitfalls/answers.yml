@@ -32,3 +32,5 @@ more_ops:
     signature: (Tensor x, int shared_bytes=16384)
     tensors: {x: "[N] nograd", out: "[N]"}
     dtypes: [bfloat16, float32]
+  # Its files are the starters.
+  centred: {pattern: rowwise, signature: "(Tensor x)", dtypes: float32}

@@ -18,6 +18,11 @@ more_ops:
   wave:
     signature: (Tensor x, Tensor rate, float shift=0.0) -> Tensor
     dtypes: [float16, float32]
+  norm:
+    pattern: rowwise
+    signature: (Tensor x, Tensor weight, float shift=0.1) -> Tensor
+    along: 1
+    dtypes: float32
   decay: {signature: (Tensor x) -> Tensor, dtypes: float64}
   warp:
     pattern: gather

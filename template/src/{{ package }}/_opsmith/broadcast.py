@@ -1,7 +1,7 @@
 """An op whose tensors broadcast. csrc/opsmith/host/broadcast.h has the same rules."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -27,14 +27,22 @@ class Declaration(BaseDeclaration):
             return self.dtype_without_real_inputs(inputs)
         return functools.reduce(torch.promote_types, dtypes)
 
-    def forms(self, arguments: Mapping[str, Any]) -> dict[str, Form]:
-        given = {spec.name: arguments[spec.name] for spec in self.inputs}
-        given = {name: x for name, x in given.items() if x is not None}
+    def _whole(self, arguments: Mapping[str, Any]) -> dict[str, Tensor]:
+        """The inputs that make up the broadcast shape."""
+        given = {spec.name: arguments[spec.name] for spec in self.inputs if not spec.per_row}
+        return {name: x for name, x in given.items() if x is not None}
+
+    def _shape(self, arguments: Mapping[str, Any]) -> Sequence[int]:
+        whole = self._whole(arguments)
         try:
-            shape = torch.broadcast_shapes(*(x.shape for x in given.values()))
+            shape: Sequence[int] = torch.broadcast_shapes(*(x.shape for x in whole.values()))
         except (RuntimeError, ValueError) as error:
-            shapes = ", ".join(f"{name} {list(x.shape)}" for name, x in given.items())
+            shapes = ", ".join(f"{name} {list(x.shape)}" for name, x in whole.items())
             raise RuntimeError(f"{self.name}: these shapes should broadcast: {shapes}") from error
+        return shape
+
+    def forms(self, arguments: Mapping[str, Any]) -> dict[str, Form]:
+        given, shape = self._whole(arguments), self._shape(arguments)
         dtype = self._promote(arguments)
         self.check_dtype(dtype)
         automatic = stride_order(len(shape), list(given.values()))
@@ -44,22 +52,28 @@ class Declaration(BaseDeclaration):
                 automatic if spec.layout == "automatic" else fixed_order(len(shape), spec.layout)
             )
             own = given[spec.name].shape if spec.name in given else shape
-            result[spec.name] = Form(own, trailing_order(order, len(own)), spec.dtype(dtype))
+            own_dtype = spec.dtype(dtype, arguments)
+            result[spec.name] = Form(own, trailing_order(order, len(own)), own_dtype)
         return result
 
-    def _align_batches(self, arguments: Mapping[str, Any]) -> list[Any]:
+    def _ranks(self, step: Pass, stacked: Mapping[str, Any]) -> dict[str, int]:
+        """For each tensor with a leading batch dimension, the rank at which those line up."""
+        tensors = {name: x for name, x in stacked.items() if isinstance(x, Tensor)}
+        return dict.fromkeys(tensors, max(x.dim() for x in tensors.values()))
+
+    def _align_batches(self, step: Pass, arguments: Mapping[str, Any]) -> list[Any]:
         """Takes tensors with a leading batch dimension to one rank."""
         batched = {name: x for name, x in arguments.items() if isinstance(x, Tensor)}
         # A tensor with no dimensions has gained one, and must not win the promotion by that.
         examples = {name: x.new_empty([0] * (x.dim() - 1)) for name, x in batched.items()}
         dtype = self._promote({**arguments, **examples})
         device = device_of(batched.values())
-        rank = max(x.dim() for x in batched.values())
+        ranks = self._ranks(step, arguments)
         real = {spec.name for spec in self.inputs if spec.element == "real"}
         for name, x in batched.items():
             if x.dim() == 1:
                 x = x.to(device, dtype if name in real else x.dtype)
-            batched[name] = x.reshape(x.shape[0], *[1] * (rank - x.dim()), *x.shape[1:])
+            batched[name] = x.reshape(x.shape[0], *[1] * (ranks[name] - x.dim()), *x.shape[1:])
         return list({**arguments, **batched}.values())
 
     def call_stacked(
@@ -69,15 +83,17 @@ class Declaration(BaseDeclaration):
         stacked: dict[str, Any],
         shared: Mapping[str, Any],
     ) -> Results:
-        results = run(*self._align_batches(stacked))
+        results = run(*self._align_batches(step, stacked))
         if not step.needs:
             return results
         pairs = zip(results, (stacked[result.like] for result in step.writes), strict=True)
         return tuple(None if grad is None else grad.reshape(x.shape).to(x) for grad, x in pairs)
 
-    def splits(self, step: Pass, shapes: Mapping[str, Any]) -> Iterator[Split]:
+    def splits(
+        self, step: Pass, shapes: Mapping[str, Any], arguments: Mapping[str, Any]
+    ) -> Iterator[Split]:
         rank = max(map(len, shapes.values()))
         for back in range(1, rank + 1):
             dims = {n: len(s) - back for n, s in shapes.items() if len(s) >= back and s[-back] != 1}
             if dims:
-                yield rank - back, dims
+                yield dims | {spec.name: rank - back for spec in self.outputs}

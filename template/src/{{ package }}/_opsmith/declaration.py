@@ -11,12 +11,8 @@ from torch import Tensor
 from .layout import Form, Layout
 
 Results = tuple[Tensor | None, ...]
-# A way to divide a call: the outputs' dimension, and that of each tensor that has it.
-Split = tuple[int, dict[str, int]]
-
-
-def compute_dtype(dtype: torch.dtype) -> torch.dtype:
-    return torch.float64 if dtype == torch.float64 else torch.float32
+# A way to divide a call: the dimension of each tensor that has it, the outputs among them.
+Split = dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -29,18 +25,26 @@ class TensorSpec:
     saved: bool = False
     hidden: bool = False
     batched: bool = False
+    per_row: bool = False
+    keepdim: bool = False
+    dtype_of: str | None = None  # the input whose dtype this output has
     dims: Sequence[str] = ()  # expressions, after any batch dimensions
 
     @property
     def is_floating(self) -> bool:
-        return self.element in ("real", "acc")
+        return self.element in ("real", "acc") or "float" in self.element
 
-    def dtype(self, call_dtype: torch.dtype) -> torch.dtype:
+    def dtype(
+        self, call_dtype: torch.dtype, inputs: Mapping[str, Any] | None = None
+    ) -> torch.dtype:
         """The tensor's dtype in a call whose floating dtype is `call_dtype`."""
-        if self.is_floating:
-            return call_dtype if self.element == "real" else compute_dtype(call_dtype)
-        fixed: torch.dtype = getattr(torch, self.element)
-        return fixed
+        model = (inputs or {}).get(self.dtype_of or "")
+        if isinstance(model, Tensor) and model.is_floating_point() and model.dim() > 0:
+            return model.dtype
+        if self.element == "real" or (self.is_floating and call_dtype == torch.float64):
+            return call_dtype
+        own: torch.dtype = torch.float32 if self.element == "acc" else getattr(torch, self.element)
+        return own
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,9 @@ class BaseDeclaration(ABC):
         """
 
     @abstractmethod
-    def splits(self, step: Pass, shapes: Mapping[str, Any]) -> Iterator[Split]:
+    def splits(
+        self, step: Pass, shapes: Mapping[str, Any], arguments: Mapping[str, Any]
+    ) -> Iterator[Split]:
         """The ways in which a call on tensors of these shapes divides between processes."""
 
     def may_move(self, x: Tensor) -> bool:

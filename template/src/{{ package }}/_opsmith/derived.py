@@ -6,6 +6,7 @@ the gradient of either with respect to x. A rule only calls these ops and never 
 plain torch ops inside `jvp` would hide from an outer forward mode.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -18,9 +19,14 @@ from .operator import BaseOp, FirstOrder, any_given
 
 
 class Op(BaseOp):
+    @functools.cached_property
+    def saved(self) -> list[int]:
+        """The positions of the outputs that spare `backward` some work. They have no gradient."""
+        return [i for i, spec in enumerate(self.declaration.outputs) if spec.saved]
+
     def register_derivatives(self) -> None:
         third = NoDerivative(f"{self.declaration.name} has no third derivative")
-        self.add_kernel("backward", BackwardRule(self, len(self.y)))
+        self.add_kernel("backward", BackwardRule(self, len(self.saved) + len(self.y)))
         self.add_kernel("tangent", TangentRule(self, len(self.x)))
         self.add_kernel("backward_tangent", third)
         self.add_kernel("tangent_tangent", third)
@@ -28,7 +34,7 @@ class Op(BaseOp):
     def backward(
         self, arguments: Sequence[Any], saved: Results, grads: Sequence[Any], needs: Sequence[bool]
     ) -> Results:
-        return self.kernels["backward"](*arguments, *grads, *needs)
+        return self.kernels["backward"](*arguments, *saved, *grads, *needs)
 
     def jvp(self, arguments: Sequence[Any], saved: Results, tangents: Sequence[Any]) -> Results:
         return self.kernels["tangent"](*arguments, *tangents)
@@ -50,25 +56,30 @@ class FirstDerivativeRule(FirstOrder[Op]):
 
 
 class BackwardRule(FirstDerivativeRule):
+    """Its seeds start with the saved outputs."""
+
     def backward(self, ctx: Any, *dots: Tensor | None) -> Results:
-        arguments, grads, needs = self.restore(ctx)
-        wanted = self.split(ctx.needs_input_grad)[1]
-        by_grads: Results = (None,) * self.seeds
+        arguments, seeds, needs = self.restore(ctx)
+        saved = len(self.op.saved)
+        grads, wanted = seeds[saved:], self.split(ctx.needs_input_grad)[1][saved:]
+        by_grads: Results = (None,) * len(grads)
         if any(wanted) and any_given(dots):
             tangents = self.op.kernels["tangent"](*arguments, *dots)
             by_grads = tuple(t if want else None for t, want in zip(tangents, wanted, strict=True))
         return (
             *self.hessian_product(ctx, arguments, tuple(grads), dots),
+            *[None] * saved,
             *by_grads,
             *[None] * len(needs),
         )
 
     def jvp(self, ctx: Any, *tangents: Tensor | None) -> Any:
-        arguments, grads, needs = self.restore(ctx)
-        dots, dot_grads, _ = self.split(tangents)
-        dots = self.op.of_inputs(dots)
+        arguments, seeds, needs = self.restore(ctx)
+        dots, dot_seeds, _ = self.split(tangents)
+        saved = len(self.op.saved)
+        dots, grads, dot_grads = self.op.of_inputs(dots), seeds[saved:], dot_seeds[saved:]
         if not any_given(dots):
-            return unwrap_lone(self.op.kernels["backward"](*arguments, *dot_grads, *needs))
+            return unwrap_lone(self.op.backward(arguments, (*seeds[:saved],), dot_grads, needs))
         kernel = self.op.kernels["backward_tangent"]
         return unwrap_lone(kernel(*arguments, *grads, *dots, *dot_grads, *needs))
 
@@ -79,7 +90,9 @@ class TangentRule(FirstDerivativeRule):
         wanted = self.split(ctx.needs_input_grad)[1]
         by_tangents: Results = (None,) * self.seeds
         if any(wanted) and any_given(grads):
-            by_tangents = self.op.kernels["backward"](*arguments, *grads, *wanted)
+            outputs = self.op.forward(*arguments) if self.op.saved else ()
+            saved = tuple(outputs[i] for i in self.op.saved)
+            by_tangents = self.op.backward(arguments, saved, grads, wanted)
         return *self.hessian_product(ctx, arguments, grads, tuple(tangents)), *by_tangents
 
     def jvp(self, ctx: Any, *outer: Tensor | None) -> Any:

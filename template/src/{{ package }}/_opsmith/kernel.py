@@ -44,6 +44,10 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Results:
         return as_tuple(self.call(arguments))
 
+    def visible(self, outputs: Sequence[Any]) -> Any:
+        """Of a forward's outputs, those that are not hidden."""
+        return unwrap_lone([y for i, y in enumerate(outputs) if not self.op.outputs[i].hidden])
+
     def below_autograd(self, arguments: Sequence[Any]) -> Any:
         if self.on_next_call:
             self.on_next_call()

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from .autocast import Autocast
-from .declaration import BaseDeclaration, Results
+from .declaration import BaseDeclaration, Pass, Results
 from .kernel import Kernel, unwrap_lone
 from .library import LIBRARY
 from .registration import Rule, bare_apply, function_of, register
 from .scalars import Scalar, take_scalars
+from .schema import Schema
 from .shortcut import shortcut
 
 
@@ -36,6 +37,7 @@ class BaseOp(ABC):
     def __init__(self, declaration: BaseDeclaration) -> None:
         self.declaration = op = declaration
         self.forward = Kernel(op, op.passes["forward"])
+        self.public = Schema(Pass(name=op.name, writes=()))
         names = self.forward.names
         self.arity = len(names)
         self.scalars = [Scalar(op.name, spec, names.index(spec.name)) for spec in op.scalars]
@@ -70,7 +72,8 @@ class BaseOp(ABC):
             self._register_public_op()
         if self.x:
             self.register_derivatives()
-        self.call = shortcut(self.forward, self.scalars, bare_apply(function), autocast.has_effect)
+        kernel = bare_apply(function)
+        self.call = shortcut(self.forward, self.public, self.scalars, kernel, autocast.has_effect)
         return self.call
 
     def take(self, *arguments: Any) -> Sequence[Any]:
@@ -79,12 +82,13 @@ class BaseOp(ABC):
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Sequence[Any]:
         """Flat arguments, with the defaults of those that are left out."""
-        if len(args) == self.arity and not kwargs:
+        arguments = self.public.overload._schema.arguments
+        if len(args) == len(arguments) and not kwargs:
             return args
-        rest = self.forward.overload._schema.arguments[len(args) :]
+        rest = arguments[len(args) :]
         named = {a.name: a.default_value for a in rest if a.has_default_value()} | dict(kwargs)
-        if len(args) > self.arity or named.keys() != {a.name for a in rest}:
-            names = ", ".join(self.forward.names)
+        if len(args) > len(arguments) or named.keys() != {a.name for a in rest}:
+            names = ", ".join(self.public.names)
             raise TypeError(f"{self.declaration.name}: apply() takes the arguments {names}")
         return (*args, *(named[a.name] for a in rest))
 
@@ -92,10 +96,7 @@ class BaseOp(ABC):
         """It calls the forward op and drops the hidden outputs, under torch.func too."""
 
         def visible(*args: Any, **kwargs: Any) -> Any:
-            outputs = zip(
-                self.declaration.outputs, self.forward.overload(*args, **kwargs), strict=True
-            )
-            return unwrap_lone([y for spec, y in outputs if not spec.hidden])
+            return self.forward.visible(self.forward.overload(*args, **kwargs))
 
         for key in ("CompositeImplicitAutograd", "FuncTorchDynamicLayerFrontMode"):
             LIBRARY.impl(self.declaration.name, visible, key)

@@ -149,11 +149,13 @@ class Declaration(BaseDeclaration):
             return None
         return run(*(shared[name] if name in fixed else x for name, x in stacked.items()))
 
-    def splits(self, step: Pass, shapes: Mapping[str, Any]) -> Iterator[Split]:
+    def splits(
+        self, step: Pass, shapes: Mapping[str, Any], arguments: Mapping[str, Any]
+    ) -> Iterator[Split]:
         """Those of a leading `...`."""
         if all(spec.batched for spec in (*self.outputs, *self.sums)):
             first = next(spec for spec in self.inputs if spec.batched and spec.name in shapes)
             like = {tensor.name: tensor.like for tensor in step.reads}
             batched = [name for name in shapes if self.spec(like.get(name, name)).batched]
             for dim in range(len(shapes[first.name]) - len(first.dims)):
-                yield dim, dict.fromkeys(batched, dim)
+                yield dict.fromkeys([*batched, *(spec.name for spec in self.outputs)], dim)

@@ -17,19 +17,17 @@ def register(op: BaseDeclaration, schema: Schema) -> None:
         named = dict(zip(schema.names, schema.flatten(args, kwargs), strict=True))
         shapes = {name: x.shape for name, x in named.items() if hasattr(x, "placements")}
         found = []
-        whole: tuple[int | None, dict[str, int]] = (None, {})
-        for dim, dims in (whole, *op.splits(step, shapes)):
+        for dims in (dict[str, int](), *op.splits(step, shapes, named)):
             inputs = {name: Shard(dims[name]) if name in dims else Replicate() for name in shapes}
             results: list[Placement | None] = []
             for i, like in enumerate(result.like for result in step.writes):
                 if not step.needs:
-                    results.append(Replicate() if dim is None else Shard(dim))
+                    results.append(Shard(dims[like]) if dims else Replicate())
                 elif not (named[step.needs[i]] and like in shapes):
                     results.append(None)
                 else:
                     # Each process sums only its own part of a shared input's gradient.
-                    shared = dim is not None and like not in dims
-                    results.append(Partial() if shared else inputs[like])
+                    results.append(Partial() if dims and like not in dims else inputs[like])
             found.append((results, list(inputs.values())))
         return found
 

@@ -17,17 +17,24 @@ from torch.jit._trace import TracerWarning
 
 from .kernel import Kernel
 from .scalars import Scalar, take_scalars
-from .schema import find_overload
+from .schema import Schema
 from .tracing import has_traced, trace
 
 
 def shortcut(
-    forward: Kernel, scalars: Sequence[Scalar], autograd_kernel: Callable[..., Any], casts: bool
+    forward: Kernel,
+    schema: Schema,
+    scalars: Sequence[Scalar],
+    autograd_kernel: Callable[..., Any],
+    casts: bool,
 ) -> Callable[..., Any]:
-    """Returns a function of flat arguments. `casts` says that the op has an autocast rule."""
-    op, schema, below_autograd = forward.op, forward.schema, forward.below_autograd
-    public = find_overload(op.name)
+    """Returns a function of the flat arguments of `schema`, which is the public op's.
+
+    `casts` says that the op has an autocast rule.
+    """
+    op, public, below_autograd = forward.op, schema.overload, forward.below_autograd
     hides_outputs = public is not forward.overload
+    further = [a.default_value for a in forward.overload._schema.arguments[len(schema.names) :]]
 
     def dispatch(arguments: Sequence[Any]) -> Any:
         if not schema.keywords:
@@ -49,17 +56,19 @@ def shortcut(
             )
         arguments = take_scalars(scalars, given) if scalars else given
         if (
-            hides_outputs
-            or _has_torch_function(arguments)
+            _has_torch_function(arguments)
             or _are_functorch_transforms_active()
             or (casts and torch._C._is_any_autocast_enabled())
         ):
             return dispatch(arguments)
         live = [unwrap_if_dead(x) if isinstance(x, torch.Tensor) else x for x in arguments]
+        live += further
         if forward_ad._current_level >= 0 or (
             torch.is_grad_enabled() and _any_requires_grad(*live)
         ):
-            return autograd_kernel(*live)
-        return below_autograd(live)
+            outputs = autograd_kernel(*live)
+        else:
+            outputs = below_autograd(live)
+        return forward.visible(outputs) if hides_outputs else outputs
 
     return call

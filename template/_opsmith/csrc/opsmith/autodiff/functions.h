@@ -70,7 +70,7 @@ struct sine_rule {
 struct where_rule {
   template <class V>
   static OP_FN V value(V condition, V a, V b) {
-    return condition != 0 ? a : b;
+    return choose(condition != 0, a, b);
   }
   template <class V>
   static OP_FN auto derivative(const V& condition, const V&, const V&, const V&) {

@@ -150,12 +150,42 @@ OP_FN auto detach(T x) {
   }
 }
 
+// `condition ? a : b`, in a form that g++ vectorises. It cannot if it must choose between the
+// addresses of two structs, or by a bool that is the same for the whole loop.
+template <Number X>
+OP_FN X choose(bool condition, const X& a, const X& b) {
+#if defined(__CUDACC__)
+  return condition ? a : b;
+#else
+  if constexpr (Constant<X>) {
+    using F = typename X::Raw;
+    using Bits = std::conditional_t<sizeof(F) == 8, std::int64_t, std::int32_t>;
+    const Bits mask = -Bits{condition};
+    return __builtin_bit_cast(F, (__builtin_bit_cast(Bits, F{a.raw}) & mask) |
+                                     (__builtin_bit_cast(Bits, F{b.raw}) & ~mask));
+  } else {
+    X chosen(choose(condition, a.value, b.value));
+    OP_UNROLL
+    for (int i = 0; i < X::kDirections; ++i) {
+      const auto &first = a.tangents[i], &second = b.tangents[i];
+      chosen.tangents[i] = {choose(condition, first.value, second.value),
+                            bool((condition & first.live) | (!condition & second.live))};
+    }
+    return chosen;
+  }
+#endif
+}
+
 // sum += a * b, unless either is dead.
 template <class V>
 OP_FN void add_product(Slope<V>& sum, const Slope<V>& a, const Slope<V>& b) {
   const bool live = a.live & b.live;
   const V product = a.value * b.value;
-  sum.value = sum.value + (live ? product : V(-0.0));
+  if constexpr (Constant<V> && !detail::kGpu) {
+    sum.value = sum.value + choose(live, product, V(-0.0));
+  } else {
+    sum.value = sum.value + (live ? product : V(-0.0));
+  }
   sum.live |= live;
 }
 

@@ -106,7 +106,7 @@ OP_FN Slope<Plain<F>> written_part(const Slope<Dual<Plain<F>, 1>>& slope) {
 template <class V>
 OP_FN auto written_value(const Slope<V>& slope) {
   auto part = written_part(slope);
-  return part.live ? part.value.raw : 0;
+  return choose(part.live, part.value, {}).raw;
 }
 
 // Calls body(pass, F{}) with the pass as a constant, and the type to compute in.

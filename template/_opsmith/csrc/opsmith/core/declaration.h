@@ -6,8 +6,8 @@
 namespace opsmith::detail {
 
 // `real` is the call's floating dtype, `acc` the one that it computes in, and `fixed` one that
-// the tensor declares.
-enum class Element : std::uint8_t { real, acc, fixed };
+// the tensor declares. `chosen` is a floating one that it declares, for all but float64 calls.
+enum class Element : std::uint8_t { real, acc, fixed, chosen };
 
 enum class Layout : std::uint8_t { automatic, row_major, channels_last };
 
@@ -17,10 +17,13 @@ enum class Reduction : std::uint8_t { sum, max, min };
 struct TensorSpec {
   const char* name;
   Element element;
-  DType dtype = DType::float32;  // of a `fixed` element
+  DType dtype = DType::float32;  // of a `fixed` or `chosen` element
   Layout layout;
   bool differentiable = false;
   bool optional = false;
+  int dtype_of = -1;     // the input whose dtype this output has
+  bool per_row = false;  // it has one value for each row
+  bool keepdim = false;  // and sizes of 1 in place of the row's dimensions
   // The rest is for tensors with a declared shape.
   const char* shape = "";
   int rank = 0;           // without the batch dimensions
@@ -37,6 +40,7 @@ struct TensorSpec {
 
   // Its dtype in a call whose floating dtype is `call`.
   constexpr DType dtype_in(DType call) const {
+    if (element == Element::chosen && call == DType::float64) return call;
     return element == Element::real ? call : element == Element::acc ? compute_dtype(call) : dtype;
   }
 };
@@ -111,6 +115,13 @@ struct Declaration {
     while (passes[i].kind != kind) ++i;
     return passes[i];
   }
+};
+
+// What the binding of a rowwise op needs to know of its function.
+struct RowFacts {
+  int saved;  // how many numbers of each row forward saves for backward
+  bool uses_position;
+  bool has_max;  // or a minimum
 };
 
 // Whether an output is a maximum or a minimum.

@@ -10,7 +10,23 @@
 #define OP_SIMD _Pragma("GCC ivdep")
 #endif
 
+// The same for a loop over a few lanes. Unrolled first, it might not vectorise at all.
+#if defined(__clang__)
+#define OP_LANES _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
+#else
+#define OP_LANES OP_SIMD _Pragma("GCC unroll 1")
+#endif
+
 namespace opsmith::detail {
+
+// For rare calls, where the time to build matters more.
+template <class Body>
+#if !defined(__clang__)
+__attribute__((optimize("O1")))
+#endif
+__attribute__((flatten, noinline)) void run_quickly_built(const Body& body) {
+  body();
+}
 
 #if defined(__x86_64__)
 
@@ -30,15 +46,16 @@ __attribute__((flatten, noinline)) void run_baseline(const Body& body) {
   body();
 }
 
+// Calls body(Slot<N>{}), where a vector holds N floats.
 template <class Body>
-void vectorised(const Body& body) {
+void with_vectors(const Body& body) {
   if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512vl")) {
-    run_avx512(body);
+    run_avx512([body] { body(Slot<16>{}); });
   } else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    run_avx2(body);
+    run_avx2([body] { body(Slot<8>{}); });
   } else {
-    run_baseline(body);
+    run_baseline([body] { body(Slot<4>{}); });
   }
 }
 
@@ -50,10 +67,15 @@ void run_baseline(const Body& body) {
 }
 
 template <class Body>
-void vectorised(const Body& body) {
-  body();
+void with_vectors(const Body& body) {
+  body(Slot<4>{});
 }
 
 #endif
+
+template <class Body>
+void vectorised(const Body& body) {
+  with_vectors([body](auto) { body(); });
+}
 
 }  // namespace opsmith::detail

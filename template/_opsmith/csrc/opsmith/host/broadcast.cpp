@@ -12,26 +12,36 @@ DType promote_pair(DType a, DType b) {
 
 BroadcastCall::BroadcastCall(const Declaration& op, Pass pass,
                              std::initializer_list<MaybeTensor> inputs)
-    : Call(op, pass, inputs) {
-  std::vector<Buffer> geometries;
-  geometries.reserve(inputs_.size());
-  for (const MaybeTensor& input : inputs_) geometries.push_back(geometry_of(input));
-  shape_ = broadcast_shape(geometries);
-  check_broadcast();
-  order_ = stride_order(shape_, geometries);
-  promote();
+    : BroadcastCall(op, pass, inputs, Unread{}) {
   read_inputs();
 }
 
-void BroadcastCall::check_broadcast() const {
-  for (int i = 0; i < op_.inputs; ++i) {
-    const Buffer input = geometry_of(inputs_[i]);
-    for (int dim = 0; dim < input.rank; ++dim) {
-      const Index size = shape_[shape_.size() - input.rank + dim];
-      if (input.sizes[dim] == 1 || input.sizes[dim] == size) continue;
-      fail(concat(name_of(i), ": dimension ", dim, " should be ", size, " or 1 to broadcast to ",
-                  describe(shape_), ", got ", input.sizes[dim]));
-    }
+BroadcastCall::BroadcastCall(const Declaration& op, Pass pass,
+                             std::initializer_list<MaybeTensor> inputs, Unread)
+    : Call(op, pass, inputs) {
+  std::vector<Buffer> geometries(op.inputs);
+  for (int i = 0; i < op.inputs; ++i) {
+    if (!op.tensors[i].per_row) geometries[i] = geometry_of(inputs_[i]);
+  }
+  shape_ = broadcast_shape(geometries);
+  for (int i = 0; i < op.inputs; ++i) {
+    if (!op.tensors[i].per_row) check_broadcast(i, shape_);
+  }
+  order_ = stride_order(shape_, geometries);
+  promote();
+}
+
+void BroadcastCall::check_broadcast(int i, const Shape& shape) const {
+  const Buffer input = geometry_of(inputs_[i]);
+  if (input.rank > std::ssize(shape)) {
+    fail(concat(name_of(i), " should broadcast to ", describe(shape), ", got shape ",
+                describe(shape_of(*inputs_[i]))));
+  }
+  for (int dim = 0; dim < input.rank; ++dim) {
+    const Index size = shape[shape.size() - input.rank + dim];
+    if (input.sizes[dim] == 1 || input.sizes[dim] == size) continue;
+    fail(concat(name_of(i), ": dimension ", dim, " should be ", size, " or 1 to broadcast to ",
+                describe(shape), ", got ", input.sizes[dim]));
   }
 }
 

@@ -5,21 +5,29 @@
 
 namespace opsmith::detail {
 
-class BroadcastCall final : public Call {
+class BroadcastCall : public Call {
  public:
   BroadcastCall(const Declaration& op, Pass pass, std::initializer_list<MaybeTensor> inputs);
 
- private:
+ protected:
+  // This one leaves it to a subclass to call read_inputs().
+  struct Unread {};
+  BroadcastCall(const Declaration& op, Pass pass, std::initializer_list<MaybeTensor> inputs,
+                Unread);
+
   Form form(int tensor) const override;
   DType kernel_dtype(int like, std::optional<DType> own) const override;
   bool may_move(const Tensor& tensor) const override;
   bool has_work() override;
 
-  void check_broadcast() const;
-  void promote();
+  // Checks that an input broadcasts to a shape.
+  void check_broadcast(int input, const Shape& shape) const;
 
-  Shape shape_;
+  Shape shape_;  // of all but the per_row inputs
   Order order_;
+
+ private:
+  void promote();
 };
 
 }  // namespace opsmith::detail

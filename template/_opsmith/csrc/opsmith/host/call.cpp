@@ -89,9 +89,12 @@ void Call::set_dtype_without_real_inputs() {
 
 DType Call::declared_dtype(int tensor) const { return op_.tensors[tensor].dtype_in(dtype_); }
 
-// A gradient has its input's own dtype, whatever the call computes in.
+// A gradient has its input's own dtype, whatever the call computes in. So has an output that is
+// declared like an input, unless that has no dimensions and so no say in promotion.
 DType Call::result_dtype(int like) const {
-  const auto own = like < op_.inputs ? dtype_of(*inputs_[like]) : std::nullopt;
+  const int model = op_.tensors[like].dtype_of;
+  const int input = like < op_.inputs ? like : model >= 0 && inputs_[model]->dim() > 0 ? model : -1;
+  const auto own = input >= 0 ? dtype_of(*inputs_[input]) : std::nullopt;
   return own && is_floating(*own) ? *own : declared_dtype(like);
 }
 

@@ -32,7 +32,10 @@ class Call : public Host {
     std::optional<torch::stable::accelerator::DeviceGuard> guard;
     if (on_gpu()) guard.emplace(device_.index);
     try {
-      if (has_work()) launcher(prepare_launch(), params);
+      if (has_work()) {
+        launcher(prepare_launch(), params);
+        finish_launch();
+      }
     } catch (const IndexError& error) {
       fail(error.message);
     }
@@ -94,6 +97,8 @@ class Call : public Host {
   virtual MaybeTensor new_result(int like);
   // What the kernel gets for a seed that is None.
   virtual MaybeTensor absent_seed(int) const { return std::nullopt; }
+  virtual Launch prepare_launch();
+  virtual void finish_launch() {}
 
   void set_dtype(DType dtype, const char* source);
   void set_dtype_without_real_inputs();
@@ -111,16 +116,15 @@ class Call : public Host {
   DType dtype_ = DType::float32;
   std::vector<MaybeTensor> reads_;
   std::vector<Result> results_;
+  std::vector<Tensor> temporaries_;
 
  private:
   bool on_gpu() const { return device_.type != aoti_torch_device_type_cpu(); }
   int check_length(const char* name, const Ints& values, int length) const;
   void check_dtype(int like, const char* name, const Tensor& tensor) const;
   void read(const PassTensor& slot, const MaybeTensor& tensor);
-  Launch prepare_launch();
   Tensor result(int position) const;
 
-  std::vector<Tensor> temporaries_;
   mutable std::optional<bool> deterministic_;
 };
 

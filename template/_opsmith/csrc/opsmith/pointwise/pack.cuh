@@ -4,14 +4,10 @@
 #include <cstring>
 
 #include "opsmith/core/storage.h"
+#include "opsmith/core/vector.h"
 #include "opsmith/pointwise/walk.h"
 
 namespace opsmith::detail::pointwise {
-
-template <class T, int V>
-struct alignas(sizeof(T) * V < 16 ? sizeof(T) * V : 16) Vector {
-  T values[V];
-};
 
 // Where a pack lies. Only its first `count` elements exist.
 template <class I>

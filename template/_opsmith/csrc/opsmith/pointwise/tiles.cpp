@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "opsmith/core/staging.h"
 #include "opsmith/core/threads.h"
-#include "opsmith/core/vectorise.h"
-#include "opsmith/core/storage.h"
 
 namespace opsmith::detail::pointwise {
 namespace {
@@ -26,43 +25,6 @@ struct Tile {
 
   Index count() const { return columns * rows; }
 };
-
-// Calls body(Stored{}, Lane{}) with a dtype's type in memory and in the op's loop.
-template <class Body>
-void with_types(DType dtype, const Body& body) {
-  static_for<kDTypeCount>([&](auto index) {
-    using Row = DTypeRow<decltype(index)::value>;
-    using Lane = typename Row::Lane;
-    if constexpr (Row::value == Row::kHeldAs) {
-      if (compute_dtype(dtype) == Row::value)
-        with_storage<Lane>(dtype, [&](auto stored) { body(stored, Lane{}); });
-    }
-  });
-}
-
-// Copies and converts a tile. Strides count elements.
-template <class To, class From>
-void copy_tile(To* to, Index to_column, Index to_row, const From* from, Index from_column,
-               Index from_row, Index columns, Index rows) {
-  if (to_column == 1 && from_column <= 1) {
-    return vectorised([=] {
-      for (Index row = 0; row < rows; ++row) {
-        To* __restrict target = to + row * to_row;
-        const From* __restrict source = from + row * from_row;
-        if (from_column == 0) {
-          std::fill_n(target, columns, static_cast<To>(*source));
-        } else {
-          for (Index i = 0; i < columns; ++i) target[i] = static_cast<To>(source[i]);
-        }
-      }
-    });
-  }
-  for (Index row = 0; row < rows; ++row) {
-    for (Index i = 0; i < columns; ++i) {
-      to[row * to_row + i * to_column] = static_cast<To>(from[row * from_row + i * from_column]);
-    }
-  }
-}
 
 // The tiles of a sweep, numbered apart along kept and reduced dimensions.
 class Tiling {
@@ -188,15 +150,6 @@ class Worker {
   std::vector<void*> arrays_;
   std::vector<Staged> staged_;
 };
-
-// Adds up `count` blocks of `width` values into the first, by halves.
-void fold(double* values, Index count, Index width) {
-  for (; count > 1; count = cdiv(count, 2)) {
-    const double* upper = values + cdiv(count, 2) * width;
-    OP_SIMD
-    for (Index i = 0; i < count / 2 * width; ++i) values[i] += upper[i];
-  }
-}
 
 // Folds each tile of sums along its reduced dimensions, and writes it to its gradient.
 void write_sums(const Sweep& sweep, const Tiling& tiling, Index kept_index, TileMemory* sums) {

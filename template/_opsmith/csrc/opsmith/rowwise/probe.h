@@ -1,0 +1,219 @@
+// Asks the C++ compiler what it can prove about a rowwise op's function.
+//
+// This file is compiled, but never linked or run. It holds markers, which the compiler drops from
+// the object file if they are dead code. tools/plan_rows.py makes the op's Plan from those that are
+// left. So a weaker compiler gives a slower plan, and never a wrong one. There are two sorts:
+//
+// - One is set under a condition, such as "reduction 2 is a sum". It stays unless that never holds.
+// - One is the source of a value, such as the result of reduction 0. It stays if something that is
+//   kept, such as the term of reduction 1, depends on that value or on a branch that tests it.
+//
+// Each device's compiler answers for itself. In `op.sum(a) / op.max(b)` g++ calls max() first and
+// nvcc sum(), so they do not even number the reductions alike.
+#pragma once
+
+#include "opsmith/rowwise/kernel.h"
+
+namespace opsmith::detail::rowwise {
+
+// clang-format off
+#if defined(__CUDACC__)
+#define OPSMITH_QUESTION __device__ __noinline__ static
+#define OPSMITH_MARKER(fact, a, b) "// <opsmith " fact " %" a " %" b ">"
+#define OPSMITH_STEP __device__ __forceinline__
+#define OPSMITH_WORD "l"
+#else
+#define OPSMITH_QUESTION __attribute__((flatten, noinline)) static
+#define OPSMITH_MARKER(fact, a, b) \
+  ".pushsection .rodata\n.ascii \"<opsmith " fact " %c" a " %c" b ">\"\n.popsection"
+#define OPSMITH_STEP OP_FN
+#define OPSMITH_WORD "r"
+#endif
+#define OPSMITH_MARK(condition, fact, a, b) \
+  if (condition) asm volatile(OPSMITH_MARKER(fact, "0", "1") :: "n"(int{a}), "n"(int{b}))
+#define OPSMITH_SOURCE(target, fact, a, b) \
+  do { \
+    std::uint64_t bits; \
+    asm(OPSMITH_MARKER(fact, "1", "2") : "=" OPSMITH_WORD(bits) : "n"(int{a}), "n"(int{b})); \
+    target = from_bits<std::remove_reference_t<decltype(target)>>(bits); \
+  } while (false)
+// clang-format on
+
+template <class Glue>
+struct Probe {
+  using F = float;  // the facts are the same in float64
+  using Forward = Kernel<Glue, Pass::forward, F>;
+  using Rows = typename Forward::template Rows<1>;
+  using Params = typename Glue::Params;
+
+  // Values that the compiler cannot know.
+  struct Given {
+    Forward kernel;
+    Rows rows;
+    Params params;
+  };
+
+  // Each question is a function of its own, which keeps it small enough to be optimised fully.
+  static OPSMITH_STEP void ask(const Given& given) {
+    kinds(given);
+    uniformity(given);
+    position(given);
+#if !defined(__clang__) && \
+    !defined(__CUDACC__)  // which may copy a call into the two sides of an earlier branch
+    branches<false>(given);
+    branches<true>(given);
+#endif
+    static_for<kMostReductions>([&](auto k) { needs<k>(given); });
+    if constexpr (Glue::kOp.pass_count > 1) {
+      OPSMITH_MARK(true, "backward", 0, 0);
+      using Backward = PassSlots<Glue, Pass::backward, F>;
+      static_for<Backward::kWrites>([&](auto d) {
+        constexpr int input = Backward::kSpec.tensors[Backward::kReads + d].like;
+        if constexpr (Glue::kOp.tensors[input].per_row) slopes<input, -1, d>(given);
+      });
+      static_for<kMostReductions>([&](auto k) { slopes<-1, k, Backward::kWrites + k>(given); });
+    }
+  }
+
+ private:
+  template <class T>
+  static OPSMITH_STEP void keep(T value) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &value, sizeof(T));
+    asm volatile("" ::OPSMITH_WORD(bits));
+  }
+
+  template <class T>
+  static OPSMITH_STEP T from_bits(std::uint64_t bits) {
+    T value;
+    std::memcpy(&value, &bits, sizeof(T));
+    return value;
+  }
+
+  template <bool PerRowOnly, class Ran>
+  static OPSMITH_STEP void keep_outcome(const Ran& ran) {
+    keep(ran.trace.path);
+    keep(ran.trace.failure.has_failed);
+    static_for<Forward::kWrites>([&](auto i) {
+      constexpr int slot = Forward::kReads + i;
+      if constexpr (Forward::template kIsPerRow<slot> ||
+                    (!PerRowOnly && Forward::template kIsElement<slot>))
+        keep(ran.template at<slot>());
+    });
+  }
+
+  OPSMITH_QUESTION void kinds(const Given& given) {
+    Given own = given;
+    const auto ran = own.kernel.template run<Plain<F>, true>(own.rows, 0, own.params);
+    OPSMITH_MARK(ran.trace.count <= kMostReductions, "fits", 0, 0);
+    static_for<kMostReductions>([&](auto k) {
+      OPSMITH_MARK(ran.trace.kinds[k] == kSum, "kind", k, kSum);
+      OPSMITH_MARK(ran.trace.kinds[k] == kMax, "kind", k, kMax);
+      OPSMITH_MARK(ran.trace.kinds[k] == kLogSumExp, "kind", k, kLogSumExp);
+    });
+  }
+
+  // The earlier results that reduction K depends on.
+  template <int K>
+  OPSMITH_QUESTION void needs(const Given& given) {
+    Given own = given;
+    static_for<K>([&](auto k) { OPSMITH_SOURCE(own.rows.results[k][0].raw, "needs", K, k); });
+    const auto ran = own.kernel.template run<Plain<F>, true>(own.rows, 0, own.params);
+    keep(ran.trace.terms[K].raw);
+    keep(ran.trace.kinds[K]);
+  }
+
+  // Makes all that differs between a row's elements a source.
+  template <int Question>
+  static OPSMITH_STEP void vary(Given& own) {
+    OPSMITH_SOURCE(own.kernel.position, "varies", Question, Forward::kReads);
+    static_for<Forward::kReads>([&](auto slot) {
+      if constexpr (Forward::template kIsElement<slot>)
+        OPSMITH_SOURCE(own.kernel.template at<slot>(), "varies", Question, slot);
+    });
+  }
+
+  OPSMITH_QUESTION void uniformity(const Given& given) {
+    Given own = given;
+    vary<0>(own);
+    keep_outcome<true>(own.kernel.template run<Plain<F>, true>(own.rows, 0, own.params));
+  }
+
+  // Whether a reduction stands under a branch that differs between elements. It does if a source
+  // stays only when the calls are watched: something else, such as a print(), may keep one too.
+  template <bool IsWatched>
+  OPSMITH_QUESTION void branches(const Given& given) {
+    Given own = given;
+    vary<1 + IsWatched>(own);
+    Run<Glue, Pass::forward, F, Plain<F>, 1> ran;
+    ran.trace.is_watched = IsWatched;
+    own.kernel.run(ran, true, own.rows, 0, own.params);
+  }
+
+  OPSMITH_QUESTION void position(const Given& given) {
+    Given own = given;
+    OPSMITH_SOURCE(own.kernel.position, "position", 0, 0);
+    const auto ran = own.kernel.template run<Plain<F>, true>(own.rows, 0, own.params);
+    keep_outcome<false>(ran);
+    static_for<kMostReductions>([&](auto k) { keep(ran.trace.terms[k].raw); });
+  }
+
+  // A run in which only one input, or else one reduction's result, has a tangent.
+  using Sloped = Dual<Plain<F>, 1>;
+  template <int Input>
+  struct Along : Evaluation<Glue, Pass::forward, F, Sloped, 1> {
+    Trace<Sloped, kMostReductions> trace;
+    bool reaches_elements = false;
+
+    template <int T>
+    OP_FN auto input(Slot<T> slot) {
+      auto x = Evaluation<Glue, Pass::forward, F, Sloped, 1>::input(slot);
+      if constexpr (T == Input && Glue::kOp.tensors[T].optional) {
+        x.value.tangents[0] = 1;
+      } else if constexpr (T == Input) {
+        x.tangents[0] = 1;
+      }
+      return x;
+    }
+
+    template <int T, class Y>
+    OP_FN void output(Slot<T>, const Y& y) {
+      constexpr TensorSpec spec = Glue::kOp.tensors[T];
+      if constexpr (spec.differentiable && !spec.per_row) reaches_elements |= y.tangents[0].live;
+    }
+  };
+
+  template <int Input, int Result, int Direction>
+  OPSMITH_QUESTION void slopes(const Given& given) {
+    Given own = given;
+    Along<Input> ran;
+    ran.present = own.kernel.present;
+    static_for<Forward::kReads>([&](auto slot) { ran.cells[slot] = own.kernel.cells[slot]; });
+    ran.trace.position = own.kernel.position;
+    ran.trace.length = own.kernel.length;
+    static_for<kMostReductions>([&](auto k) {
+      ran.trace.results[k] = own.rows.results[k][0];
+      ran.trace.results[k].tangents[0] = {1, k == Result};
+    });
+    Glue::template run<Sloped>(ran, own.params);
+    OPSMITH_MARK(ran.reaches_elements, "slope", kMostReductions, Direction);
+    static_for<kMostReductions>(
+        [&](auto k) { OPSMITH_MARK(ran.trace.terms[k].tangents[0].live, "slope", k, Direction); });
+  }
+};
+
+template <class Glue>
+#if defined(__CUDACC__)
+__global__
+#endif
+    void probe(const typename Probe<Glue>::Given* given) {
+  Probe<Glue>::ask(*given);
+}
+
+// Instantiating this asks all questions.
+template <class Glue>
+void* keep_probe() {
+  return reinterpret_cast<void*>(probe<Glue>);
+}
+
+}  // namespace opsmith::detail::rowwise

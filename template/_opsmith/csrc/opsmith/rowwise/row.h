@@ -1,0 +1,119 @@
+// What a rowwise op's function can ask of its row.
+//
+// The function runs on one element at a time, and several times. A reduction notes that element's
+// term, and returns the row's result if an earlier run has found it. Until then it returns 1, and
+// the compiler drops all that is computed from that.
+#pragma once
+
+#include "opsmith/autodiff/functions.h"
+#include "opsmith/rowwise/plan.h"
+
+#if !defined(__CUDACC__)
+#include <source_location>
+#endif
+
+namespace opsmith::detail::rowwise {
+
+using namespace autodiff;
+
+// A call's place in the source, as a default argument.
+struct Site {
+#if defined(__CUDA_ARCH__)
+  OP_FN Site(int line = __builtin_LINE(), int column = __builtin_COLUMN())
+      : number(line << 10 | column) {}
+#elif defined(__CUDACC__)
+  OP_FN Site() : number(0) {}  // nvcc's host pass never runs the function
+#else
+  OP_FN Site(std::source_location place = std::source_location::current())
+      : number(place.line() << 10 | place.column()) {}
+#endif
+  std::uint32_t number;
+};
+
+// Copies field by field. g++ loses sight of what a struct holds if it is copied whole.
+template <class X>
+OP_FN void assign(X& to, const X& from) {
+  if constexpr (Constant<X>) {
+    to.raw = from.raw;
+  } else {
+    assign(to.value, from.value);
+    OP_UNROLL
+    for (int i = 0; i < X::kDirections; ++i) {
+      assign(to.tangents[i].value, from.tangents[i].value);
+      to.tangents[i].live = from.tangents[i].live;
+    }
+  }
+}
+
+// The first require() that did not hold.
+struct Failure {
+  std::int32_t has_failed = 0;  // a loop that reads only this can vectorise
+  const char* message = nullptr;
+};
+
+// One run of the function on one element.
+template <class Real, int Reductions>
+struct Trace {
+  static constexpr int kSize = Reductions > 0 ? Reductions : 1;
+
+  Real results[kSize];
+  Real terms[kSize];
+  std::int32_t kinds[kSize] = {};
+  int count = 0;
+  std::uint32_t path = 0;  // a hash of the sites of its reductions
+  Failure failure;
+  Index position, length;
+  bool is_watched = false;  // for the probe: the compiler must keep each call where it is
+
+  OP_FN void require(bool condition, const char* message) {
+    failure.message = condition | failure.has_failed ? failure.message : message;
+    failure.has_failed |= !condition;
+  }
+
+  OP_FN Real reduce(Kind kind, const Real& term, Site site) {
+    if (is_watched) asm volatile("");
+    Real result = 1;
+    // Constant indices keep the arrays in registers.
+    static_for<Reductions>([&](auto k) {
+      assign(terms[k], choose(count == k, term, terms[k]));
+      kinds[k] = count == k ? kind : kinds[k];
+      result = choose(count == k, results[k], result);
+    });
+    require(count < kMostReductions, "a kernel may have at most 8 reductions");
+    path = path * 31 + site.number;
+    ++count;
+    return result;
+  }
+};
+
+template <class Real, int Reductions>
+class Row {
+ public:
+  // The element's place in its row, counted from 0, and the row's length.
+  const Index position, length;
+
+  OP_FN Row(Trace<Real, Reductions>& trace)
+      : position(trace.position), length(trace.length), trace_(trace) {}
+
+  OP_FN Real sum(Real term, Site site = {}) const { return trace_.reduce(kSum, term, site); }
+  OP_FN Real mean(Real term, Site site = {}) const { return sum(term, site) / length; }
+  OP_FN Real max(Real term, Site site = {}) const { return trace_.reduce(kMax, term, site); }
+  OP_FN Real min(Real term, Site site = {}) const { return -max(-term, site); }
+  OP_FN Real logsumexp(Real term, Site site = {}) const {
+    return trace_.reduce(kLogSumExp, term, site);
+  }
+
+  // Makes the call an error unless `condition` holds.
+  template <int N>
+  OP_FN void require(bool condition, const char (&message)[N]) const {
+    trace_.require(condition, message);
+  }
+
+  // For where an argument has the name of one of the above: op.row().mean(x).
+  OP_FN const Row& row() const { return *this; }
+
+ private:
+  Trace<Real, Reductions>& trace_;
+};
+
+}  // namespace opsmith::detail::rowwise

@@ -1,0 +1,3 @@
+# Opsmith format 1
+def reference(x, mistake):
+    return x.sum(-1)
