@@ -56,7 +56,7 @@ def built(request, template, shared):
         return (
             {"OPSMITH_CUDA": "0"}
             if name in rendering.FOR_THE_HARNESS
-            else {"CUDAFLAGS": "--fdevice-syntax-only"}
+            else {"CMAKE_ARGS": f"-DCMAKE_PROJECT_INCLUDE={rendering.ROOT}/tests/syntax_only.cmake"}
         )
 
     def get(name):

@@ -107,9 +107,12 @@ CPU_BUGS = {
     "argument ignored": wave(" + op.shift", "", "only at these scalar arguments.*shift=0.0"),
     "constant with too few digits": wave("op.rate", "op.rate * 3.14 / kPi", "is wrong in"),
     "wrong only for rare values": wave("op.x *", "clamp(op.x, -3.4, 3.4) *", "out is wrong in"),
-    "mean with no gradient": norm("op.mean(op.x)", "detach(op.mean(op.x))", "grad_x is wrong"),
+    "mean with no gradient": norm("sin(op.x)", "detach(sin(op.x))", "grad_x is wrong"),
     "row taken for shorter than it is": norm(
-        "op.mean(op.x)", "op.sum(op.position < 1024 ? op.x : 0) / op.length", "only at these sizes"
+        "sin(op.x)", "op.position < 1024 ? sin(op.x) : 0", "only at these sizes"
+    ),
+    "softmax that large scores spoil": norm(
+        "op.softmax(op.x)", "exp(op.x - op.logsumexp(op.x))", "out is wrong in"
     ),
     "x and y swapped": Bug(
         "warp/kernel.h", "x + op.flow(n, 0,", "x + op.flow(n, 1,", "out is wrong"

@@ -27,6 +27,7 @@ PLANS = {
         "is_uniform": True,
         "uses_position": True,
     },
+    "op.total = op.sum(floor(op.log_softmax(op.x)));": {"round": [0, 1], "kinds": [4, 1]},
     "op.total = op.sum(op.x) + op.x;": {"is_uniform": False},
     "op.out = op.x - detach(op.max(op.x));": {"slopes": [0] * 9},
     "if (op.scale > 0) op.out = norm(op, op.x); else op.out = op.max(op.x);": {"kinds": [3]},

@@ -135,11 +135,21 @@ def test_infinities_and_ties(rows, cross_entropy, device, length):
     assert_same(lambda x: rows.extremes(x)[0], lambda x: x.amax(0), x)
     assert_same(lambda x: rows.extremes(x)[0], lambda x: x.amax(0), x.T.contiguous().T)
     assert rows.extremes(x)[2].tolist() == x.argmax(0).tolist()
+    assert_same(lambda x: rows.extremes(x)[3], lambda x: x.logsumexp(0), x)
+    assert_same(lambda x: rows.extremes(x)[4], lambda x: x.softmax(0), x)
     masked = x[:, [0, 1, 4]].T.contiguous()
     assert_same(rows.softmax, lambda x: x.softmax(-1), masked)
     assert_same(lambda x: rows.softmax(x, logs=True), lambda x: x.log_softmax(-1), masked)
     first = torch.zeros(3, dtype=torch.long, device=device)
     assert_same(cross_entropy, lambda *x: F.cross_entropy(*x, reduction="none"), masked, first)
+
+
+@pytest.mark.parametrize("offset", [1e4, -1e9, torch.finfo(torch.float32).min])
+def test_large_scores_lose_nothing(rows, cross_entropy, device, offset):
+    x, target = (torch.randn(40, 70) + offset).to(device), torch.arange(40, device=device)
+    assert_same(lambda x: rows.extremes(x)[4], lambda x: x.softmax(0), x)
+    assert_same(lambda x: rows.softmax(x, logs=True), lambda x: x.log_softmax(-1), x)
+    assert_same(cross_entropy, lambda *x: F.cross_entropy(*x, reduction="none"), x, target)
 
 
 def test_a_tie_is_found_again_after_a_library_function(rows, device):

@@ -35,6 +35,12 @@ def shapes(subject, case):
 filled = shapes
 
 
+def broadcast(subject, arguments):
+    """The op broadcasts before it reduces, which a reference would not do by itself."""
+    given = {name: arguments[name] for name in _whole(subject) if arguments[name] is not None}
+    return dict(zip(given, torch.broadcast_tensors(*given.values()), strict=True))
+
+
 def is_valid(subject, case):
     try:
         inputs = {

@@ -204,6 +204,8 @@ class Subject:
         return self.module(**{name: arguments.pop(name) for name in self.scalars})(**arguments)
 
     def _reference_values(self, arguments):
+        if self.has_rows and self.draws_cases and not self.builds_cases:
+            arguments = arguments | row_cases.broadcast(self, arguments)
         outputs = as_tuple(self.plain_reference(**arguments))
         if len(outputs) != len(self.op.returns):
             names = [spec.name for spec in self.op.returns]

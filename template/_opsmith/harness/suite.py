@@ -3,6 +3,7 @@
 from .huge import HugeChecks
 from .integration import IntegrationChecks
 from .kernels import KernelChecks
+from .rows import RowChecks
 from .variants import VariantChecks
 
 
@@ -14,3 +15,7 @@ class Suite(HugeChecks, IntegrationChecks, KernelChecks):
 
 class PlannedSuite(VariantChecks, Suite):
     """For a gather or a scatter."""
+
+
+class RowSuite(RowChecks, Suite):
+    """For a rowwise op."""

@@ -12,7 +12,7 @@ FAILURE = r"^FAILED: [^\n]*\n[^\n]*\n(.*?)^(?:\[\d+/\d+\]|ninja: )"
 PLACE = r"(?P<file>(?:/|\.\./)[^:(\n]*)[:(](?P<line>\d+)|at line (?P<at>\d+) of (?P<of>.*\S)"
 
 NUMBER = r"(?:Plain|Dual|Load|Node|Shared)<"
-REDUCTIONS = "(?:sum|mean|max|min|logsumexp)"
+REDUCTIONS = "(?:sum|mean|max|min|logsumexp|softmax|log_softmax)"
 C_FUNCTIONS = "exp|log|sin|cos|tanh|sqrt|pow|fabs|fmax|fmin|floor|erf"
 
 

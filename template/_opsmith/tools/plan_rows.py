@@ -21,6 +21,8 @@ def read_plan(compiled: bytes) -> dict[str, Any]:
     def values(name: str, first: int = 0) -> list[int]:
         return [b for fact, a, b in markers if (fact, a) == (name, first)]
 
+    if not values("compiled"):
+        raise ValueError("the compiler made no code of it. Check CXXFLAGS and CUDAFLAGS.")
     if not values("fits"):
         raise ValueError(f"a kernel may have at most {MOST_REDUCTIONS} reductions.")
     if {*values("varies", 2)} - {*values("varies", 1)}:

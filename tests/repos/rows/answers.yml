@@ -6,9 +6,9 @@ along: dim
 more_ops:
   extremes:
     pattern: rowwise
-    signature: (Tensor x) -> (Tensor high, Tensor low, Tensor first)
+    signature: (Tensor x) -> (Tensor high, Tensor low, Tensor first, Tensor soft, Tensor weights)
     along: 0
-    tensors: {high: per_row, low: keepdim, first: int64 per_row}
+    tensors: {high: per_row, low: keepdim, first: int64 per_row, soft: per_row}
     dtypes: [float32, float64]
   group_norm:
     pattern: rowwise

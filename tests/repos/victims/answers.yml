@@ -20,7 +20,7 @@ more_ops:
     dtypes: [float16, float32]
   norm:
     pattern: rowwise
-    signature: (Tensor x, Tensor weight, float shift=0.1) -> Tensor
+    signature: (Tensor x, Tensor weight, float shift=1.0) -> Tensor
     along: 1
     dtypes: float32
   decay: {signature: (Tensor x) -> Tensor, dtypes: float64}

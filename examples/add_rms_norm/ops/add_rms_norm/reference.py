@@ -4,7 +4,6 @@ from torch import Tensor
 
 
 def reference(x: Tensor, residual: Tensor, weight: Tensor, eps: float) -> tuple[Tensor, Tensor]:
-    x, residual, weight = torch.broadcast_tensors(x, residual, weight)
     total = x + residual
     wide = total.to(torch.promote_types(total.dtype, torch.float32))
     out = wide * torch.rsqrt(wide.square().mean(-1, keepdim=True) + eps) * weight

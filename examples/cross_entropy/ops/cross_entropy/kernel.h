@@ -12,7 +12,7 @@ OP_FN void forward(auto& op) {
   // `where` keeps a logit of -inf out of a loss that is not smoothed.
   auto mean = op.mean(op.logits);
   auto wanted = where(op.label_smoothing > 0, picked + op.label_smoothing * (mean - picked), picked);
-  op.out = where(counts, op.logsumexp(op.logits) - wanted, 0);
+  op.out = where(counts, -op.log_softmax(op.logits, wanted), 0);
 }
 
 }  // namespace OP_NAMESPACE

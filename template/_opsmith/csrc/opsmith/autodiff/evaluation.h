@@ -1,5 +1,4 @@
-// One element of each pass of an op whose tensors broadcast, as the numbers that its function
-// takes.
+// One element of each pass of an op whose tensors broadcast, as its function's numbers.
 #pragma once
 
 #include "opsmith/autodiff/passes.h"
@@ -53,8 +52,7 @@ struct Cells : PassSlots<Glue, P, F> {
 };
 
 // Gives the user's function its inputs as numbers of type Real, and takes its outputs. In a reverse
-// pass, Real's first directions are those of the gradients. A Real that is the pass's Value has
-// none.
+// pass, Real's first directions are those of the gradients. The pass's own Value has none.
 template <class Glue, Pass P, class F, class Real, int Directions>
 struct Evaluation : Cells<Glue, P, F> {
   using Base = Cells<Glue, P, F>;

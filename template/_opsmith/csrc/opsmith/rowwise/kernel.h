@@ -30,7 +30,7 @@ struct Knowledge {
   static constexpr int kSize = Reductions > 0 ? Reductions : 1;
 
   X results[kSize][L], totals[kSize][L], adjoints[kSize][L];
-  typename X::Raw peaks[kSize][L];
+  typename X::Raw peaks[kSize][L], log_totals[kSize][L];
   std::int32_t kinds[kSize][L], has_adjoint[kSize][L];
   std::uint32_t path[L];
 };
@@ -197,11 +197,13 @@ struct Kernel : Cells<Glue, P, F> {
     static_for<kReductions>([&](auto index) {
       constexpr int k = decltype(index)::value;
       rows.results[k][lane] = 1;
+      if constexpr (kKindsOf<k> & kLogSumExp) rows.peaks[k][lane] = 1, rows.log_totals[k][lane] = 0;
       if constexpr (P == Pass::backward) {
         rows.results[k][lane] = saved(kSavedAt<k>);
         if constexpr ((kKindsOf<k> & ~kSum) != 0) {
           rows.peaks[k][lane] = saved(kSavedAt<k> + 1);
           rows.totals[k][lane] = saved(kSavedAt<k> + 2);
+          note_log_total<k>(rows, lane);
         }
       }
     });
@@ -238,13 +240,13 @@ struct Kernel : Cells<Glue, P, F> {
       const auto how = reduction<k>(rows, lane);
       rows.peaks[k][lane] = whole.peak;
       rows.totals[k][lane] = how.total(whole, length);
+      note_log_total<k>(rows, lane);
       rows.results[k][lane] = how.result(whole.peak, rows.totals[k][lane]);
     });
     note_kinds(rows, lane, params);
   }
 
-  // After all sweeps that reduce, fills the per_row cells that the pass writes. Returns the
-  // failure.
+  // After all sweeps that reduce, fills the per_row cells that the pass writes.
   template <int L, class Sum, class Saved>
   OP_FN Failure end_sums(Rows<L>& rows, int lane, const Params& params, const Sum& sum,
                          const Saved& saved) {
@@ -281,7 +283,7 @@ struct Kernel : Cells<Glue, P, F> {
     return P == Pass::forward && !kChecksElements ? ran.trace.failure : Failure{};
   }
 
-  // The last sweep: fills the other cells that the pass writes. Returns the failure.
+  // The last sweep: fills the other cells that the pass writes.
   template <int L, class Decide>
   OP_FN Failure write(const Rows<L>& rows, int lane, const Params& params, const Decide& decider) {
     auto ran = run<Real, false>(rows, lane, params);
@@ -328,6 +330,10 @@ struct Kernel : Cells<Glue, P, F> {
     ran.trace.position = position;
     ran.trace.length = length;
     static_for<kReductions>([&](auto k) {
+      if constexpr (kKindsOf<decltype(k)::value> & kLogSumExp) {
+        ran.trace.peaks[k].raw = rows.peaks[k][lane];
+        ran.trace.log_totals[k].raw = rows.log_totals[k][lane];
+      }
       X& result = ran.trace.results[k];
       if constexpr (std::is_same_v<X, Term>) {
         assign(result, rows.results[k][lane]);
@@ -362,6 +368,15 @@ struct Kernel : Cells<Glue, P, F> {
   }
 
  private:
+  // It is NaN if the peak is infinite, as PyTorch's softmax is.
+  template <int K, int L>
+  static OP_FN void note_log_total(Rows<L>& rows, int lane) {
+    if constexpr (kKindsOf<K> & kLogSumExp) {
+      const F peak = rows.peaks[K][lane];
+      rows.log_totals[K][lane] = libm::log(detach(rows.totals[K][lane]).raw) + (peak - peak);
+    }
+  }
+
   // A branch on a scalar or on an earlier result may change which reductions come next.
   template <int L>
   OP_FN void note_kinds(Rows<L>& rows, int lane, const Params& params) const {

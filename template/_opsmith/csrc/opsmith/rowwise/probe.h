@@ -20,12 +20,14 @@ namespace opsmith::detail::rowwise {
 #if defined(__CUDACC__)
 #define OPSMITH_QUESTION __device__ __noinline__ static
 #define OPSMITH_MARKER(fact, a, b) "// <opsmith " fact " %" a " %" b ">"
+#define OPSMITH_ENTRY __global__
 #define OPSMITH_STEP __device__ __forceinline__
 #define OPSMITH_WORD "l"
 #else
 #define OPSMITH_QUESTION __attribute__((flatten, noinline)) static
 #define OPSMITH_MARKER(fact, a, b) \
   ".pushsection .rodata\n.ascii \"<opsmith " fact " %c" a " %c" b ">\"\n.popsection"
+#define OPSMITH_ENTRY
 #define OPSMITH_STEP OP_FN
 #define OPSMITH_WORD "r"
 #endif
@@ -34,7 +36,8 @@ namespace opsmith::detail::rowwise {
 #define OPSMITH_SOURCE(target, fact, a, b) \
   do { \
     std::uint64_t bits; \
-    asm(OPSMITH_MARKER(fact, "1", "2") : "=" OPSMITH_WORD(bits) : "n"(int{a}), "n"(int{b})); \
+    asm(OPSMITH_MARKER(fact, "1", "2") : "=" OPSMITH_WORD(bits) : "n"(int{a}), "n"(int{b}), \
+        "n"(__LINE__)); /* or two sources of one fact would count as equal */ \
     target = from_bits<std::remove_reference_t<decltype(target)>>(bits); \
   } while (false)
 // clang-format on
@@ -55,11 +58,12 @@ struct Probe {
 
   // Each question is a function of its own, which keeps it small enough to be optimised fully.
   static OPSMITH_STEP void ask(const Given& given) {
+    OPSMITH_MARK(true, "compiled", 0, 0);
     kinds(given);
     uniformity(given);
     position(given);
-#if !defined(__clang__) && \
-    !defined(__CUDACC__)  // which may copy a call into the two sides of an earlier branch
+    // Other compilers may copy a call into the two sides of an earlier branch.
+#if !defined(__clang__) && !defined(__CUDACC__)
     branches<false>(given);
     branches<true>(given);
 #endif
@@ -117,7 +121,11 @@ struct Probe {
   template <int K>
   OPSMITH_QUESTION void needs(const Given& given) {
     Given own = given;
-    static_for<K>([&](auto k) { OPSMITH_SOURCE(own.rows.results[k][0].raw, "needs", K, k); });
+    static_for<K>([&](auto k) {
+      OPSMITH_SOURCE(own.rows.results[k][0].raw, "needs", K, k);
+      OPSMITH_SOURCE(own.rows.peaks[k][0], "needs", K, k);
+      OPSMITH_SOURCE(own.rows.log_totals[k][0], "needs", K, k);
+    });
     const auto ran = own.kernel.template run<Plain<F>, true>(own.rows, 0, own.params);
     keep(ran.trace.terms[K].raw);
     keep(ran.trace.kinds[K]);
@@ -192,6 +200,8 @@ struct Probe {
     ran.trace.position = own.kernel.position;
     ran.trace.length = own.kernel.length;
     static_for<kMostReductions>([&](auto k) {
+      ran.trace.peaks[k] = own.rows.peaks[k][0];
+      ran.trace.log_totals[k] = own.rows.log_totals[k][0];
       ran.trace.results[k] = own.rows.results[k][0];
       ran.trace.results[k].tangents[0] = {1, k == Result};
     });
@@ -203,10 +213,7 @@ struct Probe {
 };
 
 template <class Glue>
-#if defined(__CUDACC__)
-__global__
-#endif
-    void probe(const typename Probe<Glue>::Given* given) {
+OPSMITH_ENTRY void probe(const typename Probe<Glue>::Given* given) {
   Probe<Glue>::ask(*given);
 }
 

@@ -49,17 +49,6 @@ OP_FN X decay(X x) {
   }
 }
 
-// `x` with its derivatives, but another value.
-template <class X>
-OP_FN X with_value(X x, typename X::Raw value) {
-  if constexpr (Constant<X>) {
-    return value;
-  } else {
-    x.value = with_value(x.value, value);
-    return x;
-  }
-}
-
 template <class X>
 struct Partial {
   using F = typename X::Raw;

@@ -19,7 +19,8 @@ using namespace autodiff;
 // A call's place in the source, as a default argument.
 struct Site {
 #if defined(__CUDA_ARCH__)
-  OP_FN Site(int line = __builtin_LINE(), int column = __builtin_COLUMN())
+  struct Here {};  // so that no number converts to a Site
+  OP_FN Site(Here = {}, int line = __builtin_LINE(), int column = __builtin_COLUMN())
       : number(line << 10 | column) {}
 #elif defined(__CUDACC__)
   OP_FN Site() : number(0) {}  // nvcc's host pass never runs the function
@@ -45,6 +46,17 @@ OP_FN void assign(X& to, const X& from) {
   }
 }
 
+// `x` with its derivatives, but another value.
+template <class X>
+OP_FN X with_value(X x, typename X::Raw value) {
+  if constexpr (Constant<X>) {
+    return value;
+  } else {
+    x.value = with_value(x.value, value);
+    return x;
+  }
+}
+
 // The first require() that did not hold.
 struct Failure {
   std::int32_t has_failed = 0;  // a loop that reads only this can vectorise
@@ -57,6 +69,8 @@ struct Trace {
   static constexpr int kSize = Reductions > 0 ? Reductions : 1;
 
   Real results[kSize];
+  // A logsumexp is also kept as these two, of which a large peak would round the other away.
+  Plain<typename Real::Raw> peaks[kSize], log_totals[kSize];
   Real terms[kSize];
   std::int32_t kinds[kSize] = {};
   int count = 0;
@@ -68,6 +82,17 @@ struct Trace {
   OP_FN void require(bool condition, const char* message) {
     failure.message = condition | failure.has_failed ? failure.message : message;
     failure.has_failed |= !condition;
+  }
+
+  // value - logsumexp(term), as exact as `value - peak` is.
+  OP_FN Real normalised(const Real& value, const Real& term, Site site) {
+    Plain<typename Real::Raw> peak, log_total;
+    static_for<Reductions>([&](auto k) {
+      peak = choose(count == k, peaks[k], peak);
+      log_total = choose(count == k, log_totals[k], log_total);
+    });
+    const Real rough = value - reduce(kLogSumExp, term, site);
+    return with_value(rough, (detach(value) - peak - log_total).raw);
   }
 
   OP_FN Real reduce(Kind kind, const Real& term, Site site) {
@@ -101,6 +126,15 @@ class Row {
   OP_FN Real min(Real term, Site site = {}) const { return -max(-term, site); }
   OP_FN Real logsumexp(Real term, Site site = {}) const {
     return trace_.reduce(kLogSumExp, term, site);
+  }
+
+  // These three are each one logsumexp, and stay accurate however large the terms are.
+  OP_FN Real log_softmax(Real term, Site site = {}) const {
+    return trace_.normalised(term, term, site);
+  }
+  OP_FN Real softmax(Real term, Site site = {}) const { return exp(log_softmax(term, site)); }
+  OP_FN Real log_softmax(Real term, Real value, Site site = {}) const {
+    return trace_.normalised(value, term, site);
   }
 
   // Makes the call an error unless `condition` holds.

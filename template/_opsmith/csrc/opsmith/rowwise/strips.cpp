@@ -25,8 +25,7 @@ using Memory = std::unique_ptr<Line[]>;
 Memory allocate(Index bytes) { return Memory(new Line[cdiv(bytes, sizeof(Line))]); }
 char* bytes_of(const Memory& memory) { return reinterpret_cast<char*>(memory.get()); }
 
-// What is staged at once: some rows that differ in their first coordinate, and some of their
-// elements.
+// What is staged at once: some elements of some rows that differ in their first coordinate.
 struct Tile {
   Index row, rows;
   Index first, columns;
@@ -51,8 +50,7 @@ struct Tiling {
     columns =
         std::clamp<Index>(problem.length, 1, is_across ? 2 * kMostSteps : kMostSteps * kLanes);
     pieces = std::max<Index>(cdiv(problem.length, columns), 1);
-    // Across memory, a wide tile makes long reads. An odd number of lines spreads them over the
-    // cache.
+    // Across memory, a wide tile makes long reads. An odd width spreads them over the cache.
     const Index elements = (problem.is_across ? 4 : 1) * kMostSteps * kLanes / 2;
     rows = is_across ? (elements / kLanes / columns | 1) * kLanes
                      : std::max<Index>(elements / columns, 1);

@@ -4,8 +4,7 @@
 // type. If a row lies along memory, a strip is one row, and its element i is in step i / 16 and
 // lane i % 16. If rows lie across memory, or are short, a strip is 16 rows, one in each lane.
 // Either way a lane sums its own terms, so the loops vectorise with no change to the order of any
-// sum. Strides, broadcasting, conversion, threads and the gradients of weights are all handled
-// here.
+// sum. Strides, broadcasting, conversion, threads and weights' gradients are handled here.
 #pragma once
 
 #include "opsmith/core/vectorise.h"

@@ -55,10 +55,6 @@ struct Team {
     return sums[0];
   }
 
-  // In 8 bytes: one word of a Partial, and the number of the exchange that it belongs to.
-  template <class X>
-  static constexpr int kLetterWords = sizeof(Partial<X>) / 4;
-
  private:
   // The peak goes first, so that each lane rescales only once.
   template <int N, int Most, class X, class Reducers>
@@ -107,12 +103,11 @@ struct Team {
   }
 
   // Deals the sums of the row's blocks out to the threads of each block. A reader waits until a
-  // word carries this exchange's number, so there is no fence and no counter. Two buffers take
-  // turns.
+  // word carries this exchange's number, so there is no fence. Two buffers take turns.
   template <int N, int Most, class X, class Reducers>
   __device__ __forceinline__ void gather_parts(const Grid& grid, Partial<X> (&sums)[Most],
                                                const Reducers& reducer) {
-    constexpr int kWords = kLetterWords<X>;
+    constexpr int kWords = sizeof(Partial<X>) / 4;  // each travels in 8 bytes, with the stamp
     const unsigned stamp = ++letters;
     const auto letter = [&](unsigned from, int i)->volatile std::uint64_t* {
       const unsigned block = stamp % 2 * gridDim.x + crew * grid.parts.divisor + from;

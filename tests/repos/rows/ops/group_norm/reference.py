@@ -3,7 +3,6 @@ import torch
 
 
 def reference(x, weight, gain, centred):
-    x = x.expand(torch.broadcast_shapes(x.shape, weight.shape))
     mean = x.mean((2, 3), keepdim=True) * centred
     gain = 1 if gain is None else gain[..., None, None]
     scale = torch.rsqrt(((x - mean) * gain).square().mean((2, 3), keepdim=True) + 0.1)

@@ -3,7 +3,6 @@ import torch
 
 
 def reference(x, target, mask, delta):
-    x, target, mask = torch.broadcast_tensors(x, target, mask)
     error = (x - target).abs()
     loss = torch.where(error < delta, 0.5 * error.square(), delta * (error - 0.5 * delta))
     return torch.where(mask, loss, 0).sum() / mask.sum().clamp(min=1)

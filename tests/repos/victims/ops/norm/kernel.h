@@ -5,6 +5,6 @@
 
 namespace OP_NAMESPACE {
 
-OP_FN void forward(auto& op) { op.out = (op.x - op.mean(op.x)) * op.weight + op.shift; }
+OP_FN void forward(auto& op) { op.out = op.mean(sin(op.x)) * op.weight + op.shift * op.softmax(op.x); }
 
 }  // namespace OP_NAMESPACE
