@@ -1,6 +1,7 @@
 import functools
 import importlib.util
 import os
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -51,13 +52,12 @@ def built(request, template, shared):
 
     def cuda_settings(name):
         """Code that cannot run here is only checked, except for the examples'."""
-        if may_run_on_a_gpu or name in rendering.EXAMPLES:
-            return {"CUDAFLAGS": "--resource-usage"}
-        return (
-            {"OPSMITH_CUDA": "0"}
-            if name in rendering.FOR_THE_HARNESS
-            else {"CMAKE_ARGS": f"-DCMAKE_PROJECT_INCLUDE={rendering.ROOT}/tests/syntax_only.cmake"}
-        )
+        is_whole = may_run_on_a_gpu or name in rendering.EXAMPLES
+        if not is_whole and name in rendering.FOR_THE_HARNESS:
+            return {"OPSMITH_CUDA": "0"}
+        flag = "--resource-usage" if is_whole else "--fdevice-syntax-only"
+        script = shlex.quote(f"-DCMAKE_PROJECT_INCLUDE={rendering.ROOT}/tests/kernel_flag.cmake")
+        return {"CMAKE_ARGS": f"{script} -DKERNEL_FLAG={flag}"}
 
     def get(name):
         repo, tried = root / name, shared / f"{name}.tried"

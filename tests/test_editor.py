@@ -45,7 +45,7 @@ def clangd():
         ("swiglu", "gate"),
         ("correlation", "stride2"),
         ("add_one", "input"),
-        ("cross_entropy", "logsumexp"),
+        ("cross_entropy", "log_softmax"),
     ],
 )
 def test_a_kernel(built, clangd, name, member):

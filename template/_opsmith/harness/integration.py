@@ -234,9 +234,14 @@ class IntegrationChecks:
 
         cast = arguments | {name: arguments[name].to(dtype) for name in real}
         grads = random_grads(subject, cast)
+        # An op that promotes casts nothing, so an output that is like an input stays so.
+        models = {
+            s.name: s.dtype_of for s in subject.op.returns if subject.op.autocast == "promote"
+        }
+        grads = {n: x.bfloat16().to(x) if models.get(n) else x for n, x in grads.items()}
         found = results(subject, under_autocast, arguments, grads)
         for name, expected in results(subject, subject.function, cast, grads).items():
-            own = arguments.get(name.removeprefix("grad_"), expected).dtype
+            own = arguments.get(models.get(name) or name.removeprefix("grad_"), expected).dtype
             noise = 0.01 * largest(expected)
             torch.testing.assert_close(
                 found[name], expected.to(own), rtol=0, atol=noise, equal_nan=True

@@ -5,30 +5,9 @@
 #pragma once
 
 #include "opsmith/core/vector.h"
-#include "opsmith/rowwise/team.cuh"
+#include "opsmith/rowwise/span.cuh"
 
 namespace opsmith::detail::rowwise {
-
-// Where a thread's elements of one chunk of its row begin, and how many there are.
-template <int V>
-struct Span {
-  Index first;
-  int count;
-
-  __device__ __forceinline__ Span(const Grid& grid, const Team& team, Index chunk) {
-    const int width = grid.is_packed ? V : 1;
-    first = (chunk * grid.parts.divisor + team.part) * grid.piece + team.lane * width;
-    const Index rest = grid.length - first, most = grid.piece - team.lane * width;
-    unsigned reach = (rest < 0 ? 0 : rest < most ? rest : most) + grid.spacing.divisor - 1;
-    take_remainder(reach, grid.spacing);
-    count = reach * width;
-  }
-
-  __device__ __forceinline__ Index position(const Grid& grid, int i) const {
-    const unsigned lanes = grid.lanes.divisor;
-    return first + (i / V * V * lanes + i % V * (grid.is_packed ? 1 : lanes));
-  }
-};
 
 template <class F, int V>
 class GradientSums {
@@ -67,7 +46,7 @@ class GradientSums {
         F total = 0;
         for (unsigned row = 0; row < grid.rows_per_block; ++row)
           total += column[(row >> grid.across_bits) * stride + (row & (across - 1))].values[i % V];
-        *reinterpret_cast<F*>(part + span.position(grid, i) * track.stride) = total;
+        *reinterpret_cast<F*>(part + span.position(i) * track.stride) = total;
       }
     }
   }

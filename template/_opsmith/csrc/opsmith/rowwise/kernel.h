@@ -35,6 +35,15 @@ struct Knowledge {
   std::uint32_t path[L];
 };
 
+template <class X>
+OP_FN bool is_zero(const X& x) {
+  if constexpr (Constant<X>) {
+    return x == 0;
+  } else {
+    return (x.value == 0) & (x.tangents[0].value == 0);
+  }
+}
+
 // Two copies of one computation may differ if only one of them calls glibc's vector functions.
 template <class T>
 OP_FN bool nearly_equal(T a, T b) {
@@ -260,7 +269,9 @@ struct Kernel : Cells<Glue, P, F> {
         constexpr int k = kReductionOf<kRounds, i>;
         Slope<Value> factor(1);
         if constexpr (k < kMostReductions) factor = ran.gradients[kWrites + k];
-        add_product(ran.gradients[kDirectionOf<kRounds, i>], factor, {sum(Slot<i>{}).total, true});
+        // A sum of dead terms is 0, and must not turn another reduction's NaN into a gradient.
+        const Value total = sum(Slot<i>{}).total;
+        add_product(ran.gradients[kDirectionOf<kRounds, i>], factor, {total, !is_zero(total)});
       });
       static_for<kReductions>([&](auto k) {
         assign(rows.adjoints[k][lane], ran.gradients[kWrites + k].value);

@@ -35,9 +35,6 @@ struct Place {
   }
 };
 
-// Stops the compiler from working out early what follows from a value, which would take registers.
-__device__ __forceinline__ void hide(unsigned& value) { asm volatile("" : "+r"(value)); }
-
 __device__ __forceinline__ void prefetch([[maybe_unused]] const char* address) {
 #if defined(__CUDA_ARCH__)
   asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
@@ -216,7 +213,7 @@ class Thread {
 
   __device__ __forceinline__ K element(const Span<V>& span, int i) {
     K kernel = kernel_;
-    kernel.position = i < span.count ? span.position(grid_, i) : 0;
+    kernel.position = i < span.count ? span.position(i) : 0;
     static_for<K::kReads>([&](auto slot) {
       constexpr int S = decltype(slot)::value;
       if constexpr (K::template kIsElement<S>) kernel.template at<S>() = fragment(slot)[i];
