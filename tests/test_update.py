@@ -37,7 +37,7 @@ def start(tmp_path, source="template"):
 
 def release_fixes(template):
     append(template / "template/_opsmith/csrc/opsmith/base.h", FIX)
-    replace(template / "macros/patterns/pointwise/element.h.jinja", "one element", "an element")
+    replace(template / "macros/patterns/pointwise/kernel.h.jinja", "one element", "an element")
     replace(template / "template/README.md.jinja", "## The ops", "## Ops")
     commit(template)
 
