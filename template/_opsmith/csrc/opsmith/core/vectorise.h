@@ -46,16 +46,15 @@ __attribute__((flatten, noinline)) void run_baseline(const Body& body) {
   body();
 }
 
-// Calls body(Slot<N>{}), where a vector holds N floats.
-template <class Body>
-void with_vectors(const Body& body) {
+template <class Wide, class Middle, class Narrow>
+void run_best(const Wide& avx512, const Middle& avx2, const Narrow& baseline) {
   if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512vl")) {
-    run_avx512([body] { body(Slot<16>{}); });
+    run_avx512(avx512);
   } else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-    run_avx2([body] { body(Slot<8>{}); });
+    run_avx2(avx2);
   } else {
-    run_baseline([body] { body(Slot<4>{}); });
+    run_baseline(baseline);
   }
 }
 
@@ -66,16 +65,22 @@ void run_baseline(const Body& body) {
   body();
 }
 
-template <class Body>
-void with_vectors(const Body& body) {
-  body(Slot<4>{});
+template <class Wide, class Middle, class Narrow>
+void run_best(const Wide&, const Middle&, const Narrow& baseline) {
+  baseline();
 }
 
 #endif
 
 template <class Body>
 void vectorised(const Body& body) {
-  with_vectors([body](auto) { body(); });
+  run_best(body, body, body);
+}
+
+// Calls body(Slot<N>{}), where a vector holds N floats.
+template <class Body>
+void with_vectors(const Body& body) {
+  run_best([body] { body(Slot<16>{}); }, [body] { body(Slot<8>{}); }, [body] { body(Slot<4>{}); });
 }
 
 }  // namespace opsmith::detail
