@@ -39,12 +39,12 @@ def _all(subject, shape):
     return {spec.name: shape for spec in subject.op.inputs}
 
 
-def _allowed(subject, case):
+def allowed(subject, case):
     return case if subject.allows(case) else None
 
 
 def first_case(subject):
-    return _allowed(subject, _all(subject, SMALL)) or next(iter(subject.own_cases), None)
+    return allowed(subject, _all(subject, SMALL)) or next(iter(subject.own_cases), None)
 
 
 def more_cases(subject):
@@ -56,7 +56,7 @@ def more_cases(subject):
     cases += [{**first, spec.name: None} for spec in inputs if spec.optional]
     cases += _broadcast_cases(subject) if len(inputs) > 1 else []
     cases = [case for case in cases if subject.allows(case) and subject.affords(case)]
-    cases.append(longest(subject, lambda size: _allowed(subject, _all(subject, (size,)))))
+    cases.append(longest(subject, lambda size: allowed(subject, _all(subject, (size,)))))
     return [case for i, case in enumerate(cases) if case and case not in cases[:i]]
 
 

@@ -56,15 +56,17 @@ def expect(subject, arguments, dtype, grads, wrt=None, exact=None):
     def run(convert):
         return results(subject, subject.reference, convert(arguments), convert(grads), wrt)
 
+    def with_grads(change):
+        changed = {name: change(grad) for name, grad in on_cpu(grads, torch.float64).items()}
+        return results(subject, subject.reference, on_cpu(arguments, torch.float64), changed, wrt)
+
     def uncancelled():
-        positive = {name: grad.abs() for name, grad in on_cpu(grads, torch.float64).items()}
-        return results(subject, subject.reference, on_cpu(arguments, torch.float64), positive, wrt)
+        return with_grads(torch.abs)
 
     def unbalanced():
         """A softmax's gradient cancels to nothing if the incoming one is the same along a row."""
-        signs, wide = torch.Generator().manual_seed(0), on_cpu(grads, torch.float64)
-        mixed = {name: grad * random_signs(grad, signs) for name, grad in wide.items()}
-        return results(subject, subject.reference, on_cpu(arguments, torch.float64), mixed, wrt)
+        signs = torch.Generator().manual_seed(0)
+        return with_grads(lambda grad: grad * random_signs(grad, signs))
 
     scale = unbalanced if subject.has_rows else subject.is_shaped and uncancelled
     return Expected(subject, run, dtype, exact, scale)

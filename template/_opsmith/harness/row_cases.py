@@ -3,6 +3,7 @@
 import torch
 
 from . import broadcast_cases
+from .broadcast_cases import allowed
 from .calls import tensors_of
 from .cost import longest
 from .scalars import scalar_values
@@ -43,9 +44,10 @@ def broadcast(subject, arguments):
 
 def is_valid(subject, case):
     try:
+        found = shapes(subject, case)
         inputs = {
             spec.name: None
-            if (shape := shapes(subject, case)[spec.name]) is None
+            if (shape := found[spec.name]) is None
             else torch.empty(shape, dtype=spec.dtype(subject.op.dtypes[0]), device="meta")
             for spec in subject.op.inputs
         }
@@ -75,13 +77,9 @@ def _all(subject, shape):
     return dict.fromkeys(_whole(subject), shape)
 
 
-def _allowed(subject, case):
-    return case if subject.allows(case) else None
-
-
 def first_case(subject):
     first = _all(subject, _shape(subject, others=(2, 5, 3, 6)))
-    return _allowed(subject, first) or next(iter(subject.own_cases), None)
+    return allowed(subject, first) or next(iter(subject.own_cases), None)
 
 
 def _weight(subject, shape):
@@ -121,7 +119,7 @@ def more_cases(subject):
         c for c in cases + _broadcast_cases(subject) if subject.allows(c) and subject.affords(c)
     ]
     long = longest(
-        subject, lambda n: _allowed(subject, _all(subject, _shape(subject, n, (2, 1, 1, 1))))
+        subject, lambda n: allowed(subject, _all(subject, _shape(subject, n, (2, 1, 1, 1))))
     )
     return [case for i, case in enumerate([*cases, long]) if case and case not in cases[:i]]
 

@@ -23,8 +23,7 @@ RowsCall::RowsCall(const Declaration& op, Pass pass, std::initializer_list<Maybe
   }
   const Index rows = numel(rows_shape(false));
   if (rows > INT32_MAX) fail(concat("a call may have at most 2^31 - 1 rows, got ", rows));
-  const bool is_empty = numel({shape_.begin() + begin_, shape_.begin() + end_}) == 0;
-  for (int i = op.inputs; facts.has_max && is_empty && !is_saved(i); ++i) {
+  for (int i = op.inputs; facts.has_max && length() == 0 && !is_saved(i); ++i) {
     if (op.tensors[i].per_row) fail("an empty row has no maximum or minimum");
   }
   read_inputs();
@@ -171,13 +170,12 @@ Launch RowsCall::prepare_launch() {
     arrange(true);
   }
 
-  const Index length = numel({shape_.begin() + begin_, shape_.begin() + end_});
   views_.assign(slots, {{1, 1, 1, 1}, {}});
   for (int slot = 0; slot < slots; ++slot) {
     auto& [sizes, strides] = views_[slot];
     const Spread& own = spreads[slot];
     const bool per_row = op_.tensors[like(slot)].per_row;
-    sizes[0] = per_row ? own.sizes[rank()] : length;
+    sizes[0] = per_row ? own.sizes[rank()] : length();
     strides[0] = own.strides[per_row || along.empty() ? rank() : along[0]];
     for (std::size_t i = 0; i < starts.size(); ++i)
       sizes[i + 1] = counts[i], strides[i + 1] = own.strides[starts[i]];

@@ -47,6 +47,7 @@ class RowsCall final : public BroadcastCall {
   void finish_launch() override;
 
   int rank() const { return static_cast<int>(shape_.size()); }
+  Index length() const { return numel({shape_.begin() + begin_, shape_.begin() + end_}); }
   bool is_along(int dim) const { return dim >= begin_ && dim < end_; }
   bool is_saved(int tensor) const { return tensor == op_.inputs + op_.outputs - 1; }
   int like(int slot) const { return pass_.tensors[slot].like; }

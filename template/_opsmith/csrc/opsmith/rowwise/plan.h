@@ -8,7 +8,7 @@ namespace opsmith::detail::rowwise {
 constexpr int kMostReductions = 8;
 
 // A mean is a sum that is then divided, and a minimum is a maximum of negated terms.
-enum Kind : std::int32_t { kUnreached = 0, kSum = 1, kMax = 2, kLogSumExp = 4 };
+enum Kind : std::int32_t { kSum = 1, kMax = 2, kLogSumExp = 4 };
 
 // The defaults hold of any function. Reductions are numbered in the order of their calls.
 struct Plan {

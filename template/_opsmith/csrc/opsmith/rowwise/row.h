@@ -72,7 +72,7 @@ struct Trace {
   // A logsumexp is also kept as these two, of which a large peak would round the other away.
   Plain<typename Real::Raw> peaks[kSize], log_totals[kSize];
   Real terms[kSize];
-  std::int32_t kinds[kSize] = {};
+  std::int32_t kinds[kSize] = {};  // 0 for one that is not reached
   int count = 0;
   std::uint32_t path = 0;  // a hash of the sites of its reductions
   Failure failure;

@@ -22,6 +22,7 @@ struct alignas(64) Line {
 };
 using Memory = std::unique_ptr<Line[]>;
 
+Index padded(Index count) { return cdiv(count, kLanes) * kLanes; }
 Memory allocate(Index bytes) { return Memory(new Line[cdiv(bytes, sizeof(Line))]); }
 char* bytes_of(const Memory& memory) { return reinterpret_cast<char*>(memory.get()); }
 
@@ -81,8 +82,8 @@ class Stage {
         parts_(tiling.operands.size()),
         arrays_(parts_.size()),
         step_bytes_(parts_.size()) {
-    const Index padded_rows = cdiv(tiling.rows, kLanes) * kLanes;
-    const Index padded_columns = cdiv(tiling.columns, kLanes) * kLanes;
+    const Index padded_rows = padded(tiling.rows);
+    const Index padded_columns = padded(tiling.columns);
     std::vector<Index> starts{0};
     for (std::size_t slot = 0; slot < parts_.size(); ++slot) {
       const Operand& operand = tiling.operands[slot];
@@ -110,8 +111,7 @@ class Stage {
       if (!operand.data) continue;
       Part& part = parts_[slot];
       const Matrix matrix = matrix_of(operand);
-      const Index size = size_of(compute_dtype(operand.dtype)),
-                  width = cdiv(matrix.width, kLanes) * kLanes;
+      const Index size = size_of(compute_dtype(operand.dtype)), width = padded(matrix.width);
       const bool is_direct = !tiling_.is_across && !operand.is_per_row && !operand.is_summed &&
                              size_of(operand.dtype) == size && operand.stride == size &&
                              width == matrix.width;
@@ -154,9 +154,8 @@ class Stage {
       if (!operand.data || tiling_.is_read(slot) || operand.is_per_row != per_row ||
           part.origin != part.memory)
         continue;
-      Matrix matrix = matrix_of(operand);
-      const Index pitch = cdiv(matrix.width, kLanes) * kLanes;
-      if (per_row && !tiling_.is_across) matrix.width = 1;
+      const Matrix matrix = matrix_of(operand);
+      const Index pitch = padded(matrix.width);
       with_types(operand.dtype, [&]<class Stored, class Lane>(Stored, Lane) {
         Lane* from = reinterpret_cast<Lane*>(part.memory);
         if (!operand.is_summed) {
