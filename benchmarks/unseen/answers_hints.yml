@@ -1,101 +1,101 @@
+format: 1
 package_name: unseen_ops
-op_name: roi_align
+op_name: joint_bilateral
 pattern: gather
-signature: (Tensor input, Tensor rois, int[2] output_size=7, float spatial_scale=0.25, int sampling_ratio=2) -> Tensor
+signature: (Tensor input, Tensor guide, int radius=2, float sigma_color=1.0, float sigma_space=1.5) -> Tensor
+dtypes: [float32, float64]
 tensors:
   input: real[N, C, H, W]
-  rois: real[K, 5] nograd
-  out: real[K, C, P, Q]
-sizes:
-  P: output_size[0]
-  Q: output_size[1]
+  guide: real[N, 3, H, W]
+  out: real[N, C, H, W]
+sums:
+  total: "[N, C, H, W]"
+  weight: "[N, 1, H, W]"
 requires:
-  - sampling_ratio > 0
-  - H > 0 and W > 0
-  - P > 0 and Q > 0
-dtypes: [float32, float64]
-layout: NHWC
-specialize: {sampling_ratio: 2}
+  - radius >= 0
+  - radius < H
+  - radius < W
+specialize: {radius: 2}
 more_ops:
-  na2d_qk:
+  dilation2d:
     pattern: gather
-    signature: (Tensor query, Tensor key, Tensor? rpb=None, int kernel_size=3) -> Tensor
+    specialize: {R: 5, S: 5}
+    signature: (Tensor input, Tensor weight) -> Tensor
+    dtypes: [float32, float64]
     tensors:
-      query: real[B, A, H, W, D]
-      key: real[B, A, H, W, D]
-      rpb: real[A, 2 * kernel_size - 1, 2 * kernel_size - 1]
-      out: real[B, A, H, W, kernel_size * kernel_size]
+      input: real[N, C, H, W]
+      weight: real[C, R, S]
+      out: real[N, C, H, W] max
     requires:
-      - kernel_size > 0 and kernel_size % 2 == 1
-      - H >= kernel_size and W >= kernel_size
-    dtypes: [float32, float64]
-    specialize: {kernel_size: 7}
-  three_interpolate:
+      - R > 0 and S > 0
+      - H > 0 and W > 0
+  resize_bicubic:
     pattern: gather
-    signature: (Tensor features, Tensor index, Tensor weight) -> Tensor
-    tensors:
-      features: real[B, C, M]
-      index: int64[B, N, 3]
-      weight: real[B, N, 3]
-      out: real[B, C, N]
+    signature: (Tensor input, SymInt height, SymInt width) -> Tensor
     dtypes: [float32, float64]
-  bev_pool:
+    tensors:
+      input: real[N, C, H, W]
+      out: real[N, C, height, width]
+    requires:
+      - C > 0 and H > 0 and W > 0
+      - height > 0 and width > 0
+  bilateral_slice:
+    pattern: gather
+    specialize: {C: 3}
+    layout: NHWC
+    signature: (Tensor image, Tensor guide, Tensor grid) -> Tensor
+    dtypes: [float32, float64]
+    tensors:
+      image: real[N, C, H, W]
+      guide: real[N, H, W]
+      grid: real[N, C * (C + 1), D, GH, GW]
+      out: real[N, C, H, W]
+    requires:
+      - D > 0 and GH > 0 and GW > 0
+  hash_grid:
+    pattern: gather
+    specialize: {F: 2}
+    signature: (Tensor points, Tensor table, Tensor resolution) -> Tensor
+    dtypes: [float32, float64]
+    tensors:
+      points: real[P, 3]
+      table: real[L, T, F]
+      resolution: int64[L]
+      out: real[P, L, F]
+    requires:
+      - T > 0
+  edge_dot:
+    pattern: gather
+    signature: (Tensor query, Tensor key, Tensor source, Tensor target) -> Tensor
+    dtypes: [float32, float64]
+    tensors:
+      query: real[V, H, D]
+      key: real[V, H, D]
+      source: int64[E]
+      target: int64[E]
+      out: real[E, H]
+    requires:
+      - V > 0
+  nbody:
+    pattern: gather
+    signature: (Tensor position, Tensor mass, float softening=0.1) -> Tensor
+    dtypes: [float32, float64]
+    tensors:
+      position: real[N, 3]
+      mass: real[N]
+      out: real[N, 3]
+  particle_to_grid:
     pattern: scatter
-    signature: (Tensor depth, Tensor features, Tensor cell, int grid_size=4) -> Tensor
-    tensors:
-      depth: real[B, N, D, H, W]
-      features: real[B, N, H, W, C]
-      cell: int64[B, N, D, H, W]
-      out: real[B, grid_size * grid_size, C]
-    over: depth
-    requires:
-      - grid_size > 0
+    signature: (Tensor position, Tensor velocity, Tensor mass, int cells, float eps=1e-3) -> Tensor
     dtypes: [float32, float64]
-  scatter_max:
-    pattern: scatter
-    signature: (Tensor src, Tensor index, SymInt dim_size) -> Tensor
+    over: mass
     tensors:
-      src: real[E, C]
-      index: int64[E]
-      out: real[dim_size, C] max
-    over: src
-    dtypes: [float32, float64]
-  dynamic_conv:
-    pattern: gather
-    signature: (Tensor x, Tensor weight, int padding_l=1) -> Tensor
-    tensors:
-      x: real[B, C, T]
-      weight: real[B, A, K, T]
-      out: real[B, C, T]
-    requires:
-      - A > 0 and C % A == 0
-      - padding_l >= 0 and padding_l < K
-    dtypes: [float32, float64]
-    specialize: {K: 15}
-  gauss_kernel_sum:
-    pattern: gather
-    signature: (Tensor x, Tensor y, Tensor signal, float sigma=1.0) -> Tensor
-    tensors:
-      x: real[B, N, 3]
-      y: real[B, M, 3]
-      signal: real[B, M, E]
-      out: real[B, N, E]
-    dtypes: [float32, float64]
-    specialize: {E: 3}
-  soft_pool2d:
-    pattern: gather
-    signature: (Tensor x, int kernel_size=2, int stride=2) -> Tensor
-    tensors:
-      x: real[N, C, H, W]
-      out: real[N, C, P, Q]
-    sizes:
-      P: (H - kernel_size) // stride + 1
-      Q: (W - kernel_size) // stride + 1
+      position: real[P, 3]
+      velocity: real[P, 3]
+      mass: real[P]
+      out: real[cells, cells, cells, 3]
     sums:
-      total: "[N, C, P, Q]"
-      mass: "[N, C, P, Q]"
+      momentum: "[cells, cells, cells, 3]"
+      node_mass: "[cells, cells, cells]"
     requires:
-      - kernel_size > 0 and stride > 0
-      - C > 0 and H >= kernel_size and W >= kernel_size
-    dtypes: [float32, float64]
-    specialize: {kernel_size: 2, stride: 2}
+      - cells > 0

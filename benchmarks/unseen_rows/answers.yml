@@ -1,46 +1,39 @@
-op_name: group_norm_silu
-pattern: rowwise
-signature: (Tensor x, Tensor? weight=None, Tensor? bias=None, float eps=1e-5) -> Tensor
-kernel: strided
-layout: auto
-along:
-- -2
-- -1
-dtypes:
-- float32
-autocast: promote
-more_ops:
-  masked_softmax:
-    pattern: rowwise
-    signature: (Tensor scores, Tensor? mask=None, float scale=1.0) -> Tensor
-    tensors:
-      mask: bool
-    dtypes:
-    - bfloat16
-    - float32
-    - float64
-  js_div:
-    pattern: rowwise
-    signature: (Tensor student, Tensor teacher, float beta=0.5, float temperature=1.0) -> Tensor
-    tensors:
-      out: acc per_row
-    dtypes:
-    - float32
-  cosine_similarity:
-    pattern: rowwise
-    signature: (Tensor x1, Tensor x2, int dim=1, float eps=1e-8) -> Tensor
-    along: dim
-    tensors:
-      out: per_row
-    dtypes:
-    - float32
-  dice_loss:
-    pattern: rowwise
-    signature: (Tensor logits, Tensor target, float smooth=1.0, bool squared=False) -> Tensor
-    along: all
-    tensors:
-      out: acc per_row
-    dtypes:
-    - float32
+format: 1
 package_name: unseen_rows_ops
-description: Custom PyTorch operators
+op_name: adaln_modulate
+pattern: rowwise
+signature: (Tensor x, Tensor shift, Tensor scale, float eps=1e-6) -> Tensor
+dtypes: [bfloat16, float32]
+more_ops:
+  instance_norm_leaky_relu:
+    pattern: rowwise
+    signature: (Tensor x, Tensor weight, Tensor bias, float eps=1e-5, float negative_slope=0.01) -> Tensor
+    along: [2, 3, 4]
+    tensors:
+      weight: acc per_row
+      bias: acc per_row
+    dtypes: [bfloat16, float32]
+  sink_softmax:
+    pattern: rowwise
+    signature: (Tensor scores, Tensor sink, float scale=1.0) -> Tensor
+    tensors:
+      sink: real per_row keepdim
+    dtypes: [bfloat16, float32]
+  distill_kl:
+    pattern: rowwise
+    signature: (Tensor student, Tensor teacher, float temperature=2.0) -> Tensor
+    tensors:
+      teacher: real nograd
+      out: acc per_row
+    dtypes: [bfloat16, float32]
+  grpo_loss:
+    pattern: rowwise
+    signature: (Tensor logits, Tensor token, Tensor old_logp, Tensor advantage, Tensor? ref_logp=None, float temperature=1.0, float beta=0.04, float eps_low=0.2, float eps_high=0.2) -> (Tensor loss, Tensor kl)
+    tensors:
+      token: int64 per_row
+      old_logp: acc per_row nograd
+      advantage: acc per_row nograd
+      ref_logp: acc per_row nograd
+      loss: acc per_row
+      kl: acc per_row nograd
+    dtypes: [bfloat16, float32]
