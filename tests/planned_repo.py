@@ -72,6 +72,9 @@ PLANES = {
     "a transposition and a diagonal": """
         op.out.padded(n, c, x, y) += op.x(n, c, y, x) + op.x.padded(0, c, y, y) * op.w(0);""",
     "rows from the data": "op.out(n, c, op.index(y), x) += square(op.x(n, c, y, x)) * op.w(c);",
+    "all pairs": """
+        for (Index j = 0; j < op.W; ++j)
+          op.out(n, c, y, x) += op.w(c) * sin(op.x(n, c, y, j) - 2 * op.x(n, c, y, x));""",
     "a window, folded": """
         for (Index r = 0; r < 3; ++r)
           for (Index s = 0; s < 3; ++s)

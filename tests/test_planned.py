@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 import torch
@@ -49,6 +50,15 @@ def test_it_is_planned_with_no_needless_atomics(built, op, mode, name):
     (path,) = built("planned").glob(f"build/site/*/_{op}_plan.json")
     plans = {row["values"]["mode"]: row for row in json.loads(path.read_text())["variants"]}
     assert ("atomic" in "".join(plans[mode]["cpu"]["NCHW"])) == (name in ATOMIC)
+
+
+def test_sums_over_different_loops_are_not_nested(built):
+    """The gradient of x(j) - x(i) has a sum over each index. Nesting would square the work."""
+    (path,) = built("planned").glob("build/site/*/_planes_plan.json")
+    mode = [*OPS["planes"][1]].index("all pairs")
+    (plan,) = (x for x in json.loads(path.read_text())["variants"] if x["values"]["mode"] == mode)
+    (line,) = (line for line in plan["cpu"]["NCHW"] if line.startswith("backward, grad_x"))
+    assert re.search(r"the sum over \w shared", line)
 
 
 def test_what_cannot_be_read_is_named_and_still_runs(built, package, device):

@@ -1,5 +1,7 @@
 """What the generated suites do not show of `sums`, maxima and minima: ties, NaN and no terms."""
 
+import json
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -62,9 +64,16 @@ def test_a_scatter_s_ties_nan_and_empty_rows(ops, device):
     assert not high.any() and not low.any() and (index == -1).all()
 
 
+def test_a_scattered_maximum_is_planned(built):
+    (path,) = built("reductions").glob("build/site/*/_scatter_range_plan.json")
+    (plan,) = json.loads(path.read_text())["variants"]
+    assert "  value_keys_high gets atomic maxima" in plan["cpu"]["NCHW"]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("deterministic", [False, True])
-def test_many_threads_tie_for_few_elements(ops, device, deterministic):
-    x = torch.randint(-2, 3, (50_000, 2), device=device).double().requires_grad_()
+def test_many_threads_tie_for_few_elements(ops, device, deterministic, dtype):
+    x = torch.randint(-2, 3, (50_000, 2), device=device).to(dtype).requires_grad_()
     target = torch.randint(5, (50_000,), device=device)
     torch.use_deterministic_algorithms(deterministic)
     try:

@@ -26,8 +26,9 @@ def describe_plan(
     else:
         return [f"This takes the general kernel. {plan['refusal']}"]
     lines: list[str] = variant[device].get(layout) or variant[device]["NCHW"]
-    if not variant["hints"]:
+    short = [name for name, side in variant["sides"].items() if 2 * sizes.evaluate(name) <= side]
+    if not (hints := [*variant["hints"], *short]):
         return lines
-    values = variant["values"] | {name: sizes.evaluate(name) for name in variant["hints"]}
+    values = variant["values"] | {name: sizes.evaluate(name) for name in hints}
     entries = (f"{json.dumps(name) if '[' in name else name}: {n}" for name, n in values.items())
     return [*lines, f"hint: specialize: {{{', '.join(entries)}}}"]

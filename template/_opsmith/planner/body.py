@@ -146,7 +146,9 @@ class Body(Threads):
             if self.is_cpu and not self.varies(target):
                 total = f"across_lanes({total})"
             fields: dict[Tensor | None, str] = {tensor: total}
-            if tensor.reduction != "sum":
+            if tensor.is_keys:
+                fields = {tensor: f"{total}.{'key' if tensor.element == 'int32' else 'place()'}"}
+            elif tensor.reduction != "sum":
                 sign = "-1" if tensor.reduction == "min" else "1"
                 fields = {tensor: f"{total}.best({sign})", tensor.ties: f"{total}.ties"}
                 if tensor.positions:
@@ -193,7 +195,10 @@ class Body(Threads):
             return
         is_vector = self.varies(x.target)
         rest = ", ".join([self.operand(live, is_vector), *values])
-        if x.is_atomic:
+        if tensor.is_keys:
+            place = f"{self.pointer(tensor, ZERO, True)}, {self.operand(offset, is_vector)}"
+            self.line(f"raise_keys({place}, {rest});")
+        elif x.is_atomic:
             self.atomic[tensor] = self.arguments.add(
                 "TargetArgument", f"target(call, {tensor.symbol})"
             )

@@ -23,6 +23,11 @@ def _loops(term: Term) -> list[Expr]:
     return [x for x in term.variables if x not in term.target.variables]
 
 
+def are_equal(a: Expr, b: Expr) -> Expr:
+    """A NaN ties with another."""
+    return either(compare("==", a, b), both(compare("!=", a, a), compare("!=", b, b)))
+
+
 class Contest:
     def __init__(self, tensor: Tensor, terms: Sequence[Term], declaration: Declaration) -> None:
         def scratch(prefix: str, element: str) -> Tensor:
@@ -71,10 +76,8 @@ class Contest:
         position = like(seed, self.best.positions) if self.best.positions else term.position
         if not self.best.ties:
             return is_zero(self.number(term) - position), seed
-        are_nan = both(compare("!=", term.value, term.value), compare("!=", best, best))
-        is_equal = either(compare("==", term.value, best), are_nan)
         share = node("/", Type.FLOAT, (seed, like(seed, self.best.ties)))
-        return both(is_equal, is_zero(term.position - position)), share
+        return both(are_equal(term.value, best), is_zero(term.position - position)), share
 
     def at_winner(self, term: Term, gradient: Term) -> Term:
         """Where a gradient would search a long loop for the winner, it goes straight there."""

@@ -261,4 +261,26 @@ def invert(terms: list[Term], declaration: Declaration) -> tuple[list[Term], lis
     gathered = [
         replace(s.term.map(rename, [*kept, *s.term.variables]), target=target) for s in solvers
     ]
-    return split_digits(gathered, kept)
+    return split_digits(_in_common_loops(gathered, kept), kept)
+
+
+def _in_common_loops(terms: list[Term], kept: Sequence[Expr]) -> list[Term]:
+    """The gradient of x(i) - x(j) has a sum over j and one over i. Renamed, they are one loop."""
+
+    def summed(term: Term) -> list[Expr]:
+        free = (
+            x for x in term.variables if not any(x in y.extent.variables for y in term.variables)
+        )
+        return [
+            x for x in free if is_rectangular(x) and x not in kept and x.kind is not Kind.WINDOW
+        ]
+
+    first, found = summed(max(terms, key=lambda term: len(summed(term)))), []
+    for term in terms:
+        renamed = term
+        for x in (x for x in summed(term) if x not in first):
+            alike = (y for y in first if y.extent is x.extent and y not in renamed.variables)
+            if y := next(alike, None):
+                renamed = without(renamed, {x: y}, [y])
+        found.append(renamed)
+    return found

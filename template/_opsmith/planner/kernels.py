@@ -7,7 +7,7 @@ from statistics import mean
 
 from .expr import ONE, Expr, Kind, linear, ordered, walk
 from .inversion import is_coordinate, is_rectangular
-from .memory import Layout, accesses, only_dimension, targets, typical, weight
+from .memory import Layout, accesses, count, only_dimension, targets, typical, weight
 from .stages import Stage, Sum
 from .terms import Tensor, Term, index_of, is_looked_up
 from .tiles import (
@@ -40,15 +40,16 @@ class Kernel:
         return [term for one in self.sums for term in one.terms]
 
     @property
-    def table(self) -> Expr | None:
-        """An access whose row comes from an index tensor, with threads along that row."""
+    def tables(self) -> dict[Tensor, Expr]:
+        """The accesses whose row comes from an index tensor, with threads along that row."""
+        found: dict[Tensor, Expr] = {}
         if self.split or not self.vector or self.outer[:1] != (self.vector,):
-            return None
+            return found
         for load in accesses(self.sums):
             is_along = [only_dimension(load, self.vector)] == self.orders[load.value][:1]
             if is_along and any(map(is_looked_up, index_of(load))):
-                return load
-        return None
+                found.setdefault(load.value, load)
+        return found
 
     @property
     def is_atomic(self) -> bool:
@@ -69,10 +70,19 @@ def _small_dimensions(one: Sum, vector: Expr | None) -> Tile:
 
 
 def _split_variables(one: Sum, vector: Expr | None) -> list[Expr]:
-    summed = ordered({x for t in one.terms for x in t.variables if is_rectangular(x)} - {*one.kept})
+    # Those of one term. Where others are summed over something else, a loop over both would square
+    # the work.
+    each = [{*filter(is_rectangular, term.variables)} - {*one.kept} for term in one.terms]
+    summed = ordered(max(each, key=count))
     split = [x for x in summed if is_coordinate(x) or x is vector]
     loops = [x for x in summed if x.kind is Kind.LOOP and mean(typical(x)) > 16]
-    return split or loops[-1:]
+    if not loops or vector in loops[:-1]:
+        return split
+    # A few channels alone would leave one thread with all of a long loop.
+    long = [
+        x for x in split if x.extent.op != "constant" or x.extent.value > MOST_UNROLLED_ELEMENTS
+    ]
+    return [*dict.fromkeys([*long, *(x for x in split if x is vector), loops[-1]])]
 
 
 def _in_thread_order(

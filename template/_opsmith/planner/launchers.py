@@ -53,7 +53,8 @@ def _operand(tensor: Tensor, shape: Sequence[Expr], order: Sequence[int], is_wri
     if tensor.role == "temporary":
         sizes = listed(f"Index({on_host(size)})" for size in shape)
         dtype = "float32" if tensor.element == "acc" else tensor.element
-        return f'call.temporary("{tensor.name}", DType::{dtype}, {sizes}, {listed(order)})'
+        zeroed = ", kZeroed" * tensor.is_keys
+        return f'call.temporary("{tensor.name}", DType::{dtype}, {sizes}, {listed(order)}{zeroed})'
     which = f"Role::{tensor.role}, {tensor.like}"
     if is_written:
         return f"call.result({which})"
@@ -169,7 +170,7 @@ def _atomic_results(kernels: Sequence[Kernel]) -> list[str]:
     found: dict[Tensor, tuple[str, bool]] = {}
     for kernel in kernels:
         for one in (one for one in kernel.sums if one.is_atomic):
-            for target in targets([one]):
+            for target in (x for x in targets([one]) if not x.value.is_keys):
                 tensor = target.value
                 count = prod((x.extent for x in one.kept if is_rectangular(x)), start=ONE)
                 adds[tensor] = adds.get(tensor, ZERO) + count

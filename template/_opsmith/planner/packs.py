@@ -10,7 +10,7 @@ from math import gcd, prod
 
 from .expr import ONE, ZERO, Expr, Kind, Type, coefficients, node, ordered, variable, walk
 from .kernels import Kernel
-from .memory import accesses, only_dimension, weight
+from .memory import accesses, only_dimension, targets, weight
 from .simplify import common_factor, substitution
 from .terms import index_of, shape_of
 from .tiles import fixed_variables, offsets_in, periods
@@ -60,7 +60,9 @@ def _is_unaligned(kernel: Kernel, index: Expr) -> bool:
     """Whether a window starts at a place that only the call knows, and a tile still pays."""
     if any(x.extent.op != "constant" for x in offsets_in(index)):
         return True
-    return kernel.vector in periods(kernel.terms) and any(x.op == "parameter" for x in walk(index))
+    is_long = any(x.extent.value > 9 for x in offsets_in(index))
+    is_shifted = any(x.op == "parameter" for x in walk(index))
+    return is_shifted and (is_long or kernel.vector in periods(kernel.terms))
 
 
 def _summed_rows(kernel: Kernel) -> list[Expr]:
@@ -75,7 +77,8 @@ def packed(kernel: Kernel, pack: int) -> Kernel | None:
     vector, fixed = kernel.vector, fixed_variables(kernel.terms)
     moving = [x for x in accesses(kernel.sums) if vector in x.variables]
     heavy = [x for x in moving if weight(x) >= HEAVY * weight(moving[0])]
-    if not vector or vector in fixed:
+    # There is no atomic maximum of a pack.
+    if not vector or vector in fixed or any(x.value.is_keys for x in targets(kernel.sums)):
         return None
     if any(only_dimension(x, vector) != kernel.orders[x.value][0] for x in heavy):
         return None

@@ -22,7 +22,7 @@ from .launchers import CPU, CUDA, Choice, Device, Source, block
 from .memory import Layout
 from .packs import packed
 from .passes import Passes
-from .report import describe_tensors, describe_threads, worth_specializing
+from .report import describe_tensors, describe_threads, tiled_sizes, worth_specializing
 from .source import Unreadable, read_tokens
 from .stages import Stage
 from .syntax import Node, parse
@@ -49,6 +49,7 @@ class Variant:
     passes: dict[str, list[Stage]]
     has_packs: bool
     report: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    sides: dict[str, int] = field(default_factory=dict)  # the longest tile along each size
 
     @classmethod
     def read(
@@ -131,6 +132,8 @@ class Variant:
                     best = choice[sizes[-1]][0]
                     lines.append(f"{kind}, {describe_threads(best)}")
                     lines += [f"  {line}" for line in describe_tensors(best, layout)]
+                    for name, side in tiled_sizes(choice[sizes[-1]][-1]).items():
+                        self.sides[name] = max(side, self.sides.get(name, 0))
                 cases = []
                 for dtype, (type, size) in dtypes.items():
                     name = source.steps(kind, [[c[size] for c in stage] for stage in planned], size)
@@ -151,7 +154,9 @@ def _files(op: str, variants: Sequence[Variant], devices: Sequence[str], refusal
         choosing = [block(f"if ({v.condition})", [*v.choosing(source)]) for v in variants]
         files[file] = source.text(op, choosing)
     covers_all = any(not variant.values for variant in variants)
-    reports = [{"values": v.values, "hints": v.hints(), **v.report} for v in variants]
+    reports = [
+        {"values": v.values, "hints": v.hints(), "sides": v.sides, **v.report} for v in variants
+    ]
     return files | {
         "plan.h": f"#define OPSMITH_IS_PLANNED {str(covers_all).lower()}\n",
         "plan.json": json.dumps({"refusal": refusal, "variants": reports}, indent=2),

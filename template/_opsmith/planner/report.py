@@ -44,7 +44,7 @@ def describe_tensors(kernel: Kernel, layout: Layout) -> Iterator[str]:
         seen.add(tensor)
         if tensor in written:
             how = (
-                "gets atomic adds"
+                f"gets atomic {'maxima' if tensor.is_keys else 'adds'}"
                 if written[tensor].is_atomic
                 else "is made in registers, and stored"
             )
@@ -52,6 +52,19 @@ def describe_tensors(kernel: Kernel, layout: Layout) -> Iterator[str]:
             is_copied = kernel.orders[tensor] != layout.order(load)
             how = f"is read {_reach(load)}" + ", from a transposed copy" * is_copied
         yield f"{tensor.name} {how}"
+
+
+def tiled_sizes(kernel: Kernel) -> dict[str, int]:
+    """The long sides of its tile, by the names of their sizes. A short size leaves most idle."""
+    long = (x for x, side in kernel.tile.items() if side >= 8 and x.kind is not Kind.BATCH)
+    sizes = {x.extent.value: kernel.tile[x] for x in long if x.extent.op == "size"}
+    return {name: side for text, side in sizes.items() if (name := _declared(text))}
+
+
+def _declared(text: str) -> str | None:
+    """The name to specialise. Neither an optional argument nor the batch has one."""
+    name = text.removeprefix("params.").replace(".values", "")
+    return None if "." in name or name == "batch" else name
 
 
 def worth_specializing(stage: Stage, declaration: Declaration) -> list[str]:
@@ -68,6 +81,4 @@ def worth_specializing(stage: Stage, declaration: Declaration) -> list[str]:
                     wanted += [atom for atom in x.args if atom.op == "parameter"]
     found = (y for x in walk(*wanted) for y in declaration.sources.get(x, [x]))
     texts = {x.value for x in found if x.op in ("size", "parameter")}
-    names = {text.removeprefix("params.").replace(".values", "") for text in texts}
-    # Neither an optional argument nor the batch can be specialised.
-    return sorted(name for name in names if "." not in name and name != "batch")
+    return sorted(filter(None, map(_declared, texts)))

@@ -7,8 +7,8 @@ from .arithmetic import real
 from .declaration import Declaration
 from .expr import FALSE, TRUE, ZERO, Expr, Kind, Type, variable
 from .inversion import invert, is_rectangular, without_pinned
+from .keys import steps_of
 from .simplify import less
-from .source import Unreadable
 from .terms import Tensor, Term, element, index_of, is_looked_up, like
 
 
@@ -32,9 +32,12 @@ def coordinates_of(shape: Sequence[Expr], names: Sequence[str]) -> list[Expr]:
 def stages_of(
     terms: Sequence[Term], tensors: Sequence[Tensor], declaration: Declaration
 ) -> list[Stage]:
-    """One stage makes the sums, and the next copies those that were made in another order."""
+    """The first stage makes the sums, and `copies` takes those that were made in another form to
+    their results. The other two are for a scattered maximum."""
     sums: Stage = []
+    positions: Stage = []
     copies: Stage = []
+    ties: Stage = []
     for tensor in tensors:
         if tensor.type is not Type.FLOAT:
             continue  # an index, which is stored with its maximum
@@ -47,7 +50,11 @@ def stages_of(
         if gather := invert(own, declaration):
             sums.append(Sum(tuple(gather[1]), tuple(gather[0]), is_atomic=False))
         elif tensor.reduction != "sum":
-            raise Unreadable(f"a {tensor.reduction} of terms that the data scatters")
+            steps = steps_of(tensor, own, _no_term(tensor, declaration))
+            sums += _atomic_sums(steps.values)
+            positions += _atomic_sums(steps.positions)
+            copies.append(Sum(steps.result.variables, (steps.result,), is_atomic=False))
+            ties += _atomic_sums(steps.ties)
         elif transposed := _transposed(tensor, own):
             sums += _atomic_sums(
                 [replace(t, target=t.target and like(t.target, transposed)) for t in own]
@@ -60,7 +67,7 @@ def stages_of(
             sums += _atomic_sums(own)
     for check in (term for term in terms if not term.target):
         _add_check(sums, without_pinned(check))
-    return [sums, copies]
+    return [sums, positions, copies, ties]
 
 
 def _is_gathered(tensor: Tensor, terms: Sequence[Term], declaration: Declaration) -> bool:

@@ -55,7 +55,7 @@ class Statements:
         self.homes: dict[Expr, Block] = {}
         self.alignments: dict[Tensor, int] = {}  # of each tensor in use, in elements
         self.shapes: dict[Tensor, Sequence[Expr]] = {}
-        self.table = kernel.table if lane is ZERO else None
+        self.tables = kernel.tables if lane is ZERO else {}
         self.count = 0
 
     def line(self, text: str) -> None:
@@ -180,7 +180,7 @@ class Statements:
 
     def streaming(self, tensor: Tensor, before: str = "") -> str:
         """What passes by a table should not push it out of the cache."""
-        return f"{before}kStreaming" if self.table and self.table.value != tensor else ""
+        return f"{before}kStreaming" if self.tables and tensor not in self.tables else ""
 
     def pointer(self, tensor: Tensor, offset: Expr, is_written: bool) -> str:
         """A constant offset stays out of the variable, to become part of the instruction."""
@@ -224,15 +224,31 @@ class Statements:
             return self.pointer(tensor, start if self.varies(offset) else offset, is_written)
         return f"{self.pointer(tensor, ZERO, is_written)}, {self.name(offset)}"
 
+    def place_of_lanes(self, tensor: Tensor, offset: Expr) -> str:
+        """As `place`, for a load. Lanes may also lie in a fixed pattern, as a stride of 2 makes."""
+        moving = (p for p in coefficients(offset).items() if any(map(self.varies, p[0])))
+        pattern = polynomial(moving)
+        if pattern is self.lane:
+            return self.place(tensor, offset, False)
+        data = self.pointer(tensor, ZERO, False)
+        if pattern.variables - {self.lane} or pattern.has_loads or tensor.type is not Type.FLOAT:
+            return f"{data}, {self.operand(offset, True)}"
+        extent = self.arguments.add("Index", f"{tensor.symbol}.extent()")
+        lanes = self.once(
+            ("pattern", pattern),
+            self.blocks[0],
+            "Pattern",
+            lambda: self.operand(pattern, True),
+            "at",
+        )
+        return f"{data}, {extent}, {self.name(offset - pattern)}, {lanes}"
+
     def load(self, x: Expr) -> str:
         tensor, at = x.value, self.address(x)
         if at.live is FALSE:
             return "{}"
         if self.varies(x):
-            offset = at.offset
-            place = self.place(tensor, offset, False)
-            if not self.varies(offset):
-                place = f"{self.pointer(tensor, ZERO, False)}, {self.operand(offset, True)}"
+            place = self.place_of_lanes(tensor, at.offset)
             return f"load_lanes({place}, {self.operand(at.live, True)})"
 
         def read() -> str:

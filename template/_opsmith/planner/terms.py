@@ -23,6 +23,7 @@ class Tensor:
     # Beside a maximum or a minimum: where it was found, and how many terms are equal to it.
     positions: "Tensor | None" = None
     ties: "Tensor | None" = None
+    is_keys: bool = False  # see keys.py
     # For a temporary that is copied to a result afterwards.
     stands_for: "Tensor | None" = None
     innermost: int | None = None

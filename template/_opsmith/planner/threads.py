@@ -28,19 +28,17 @@ class Threads(Statements):
 
     def slab_width(self) -> Expr | None:
         """See slab_width() in planned/cuda.cuh."""
-        kernel, table = self.kernel, self.table
-        if not (table and kernel.vector) or self.unrolled.counters[kernel.vector] is ZERO:
+        kernel = self.kernel
+        if not (self.tables and kernel.vector) or self.unrolled.counters[kernel.vector] is ZERO:
             return None
-        dims = zip(index_of(table), shape_of(table), strict=True)
-        rows = prod((size for index, size in dims if is_looked_up(index)), start=ONE)
-        each = (
-            4 if table in targets(kernel.sums) else BYTES.get(table.value.element, self.real_bytes)
-        )
-        sizes = (
-            self.unrolled.outer[0].extent,
-            ONE * each * kernel.tile.get(kernel.vector, 1),
-            rows,
-        )
+        column = ZERO  # the bytes of one, in all tables
+        for table in self.tables.values():
+            dims = zip(index_of(table), shape_of(table), strict=True)
+            rows = prod((size for index, size in dims if is_looked_up(index)), start=ONE)
+            is_written = table in targets(kernel.sums)
+            column += rows * (4 if is_written else BYTES.get(table.value.element, self.real_bytes))
+        side = kernel.tile.get(kernel.vector, 1)
+        sizes = (self.unrolled.outer[0].extent, ONE * side * self.real_bytes, column * side)
         return parameter(f"slab_width({', '.join(map(on_host, sizes))})", is_size=True)
 
     def extent_of(self, x: Expr) -> Expr:

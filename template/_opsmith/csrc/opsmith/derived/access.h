@@ -40,6 +40,20 @@ OP_FN T load_if(bool live, const T* source) {
 #endif
 }
 
+// An atomic maximum of unsigned numbers. `seen` is what the element has held at some time. It only
+// grows, so a stale one costs at most a needless atomic.
+template <class Key>
+OP_FN void raise_to([[maybe_unused]] Key* element, Key key, Key seen) {
+#if defined(__CUDA_ARCH__)
+  using Word = std::conditional_t<sizeof(Key) == 4, unsigned, unsigned long long>;
+  if (key > seen) atomicMax(reinterpret_cast<Word*>(element), Word{key});
+#elif !defined(__CUDACC__)
+  while (key > seen && !__atomic_compare_exchange_n(element, &seen, key, /*weak=*/true,
+                                                    __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
 #if defined(__CUDACC__)
 // *target += value if `live`, for a float or a double in global memory.
 template <class F>

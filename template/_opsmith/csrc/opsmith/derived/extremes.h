@@ -75,16 +75,8 @@ struct StageParams : Params {
 };
 
 template <class Key>
-OP_FN void raise_to(Key* element, Key key) {
-#if defined(__CUDA_ARCH__)
-  // An element only grows, so a stale reading costs at most a needless atomic.
-  if (key > *static_cast<volatile Key*>(element)) atomicMax(element, key);
-#elif !defined(__CUDACC__)
-  Key seen = __atomic_load_n(element, __ATOMIC_RELAXED);
-  while (key > seen && !__atomic_compare_exchange_n(element, &seen, key, /*weak=*/true,
-                                                    __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
-  }
-#endif
+OP_FN Key peek(const Key* element) {
+  return *static_cast<const volatile Key*>(element);
 }
 
 OP_FN void count_one([[maybe_unused]] Word* element) {
@@ -247,9 +239,10 @@ struct ExtremeOutput : Bounds<Rank> {
         const Plain<F> share = 1 / F(leaders->ties[offset]);
         kernel->template scatter<T>(term * share, true, at[Dim]...);
       } else if (search == Search::values) {
-        raise_to(value, entry.value);
+        raise_to(value, entry.value, peek(value));
       } else if (search == Search::positions) {
-        if (Indexed && entry.value == *value) raise_to(leaders->positions + offset, entry.position);
+        Word* position = leaders->positions + offset;
+        if (Indexed && entry.value == *value) raise_to(position, entry.position, peek(position));
       } else if (entry.ties(Entry::leading(*leaders, offset))) {
         count_one(leaders->ties + offset);
       }

@@ -57,13 +57,15 @@ Operand Call::input(Role role, int like, Dimensions order, int dense) {
   return {copies_.back().buffer};
 }
 
-Operand Call::temporary(const char* name, DType dtype, Extents sizes, Dimensions order) {
+Operand Call::temporary(const char* name, DType dtype, Extents sizes, Dimensions order,
+                        bool is_zeroed) {
   auto found = std::ranges::find(temporaries_, name, &Temporary::name);
   if (found == temporaries_.end()) {
     Temporary made{name, sizes, sizes, nullptr};
     Index numel = 1;
     for (const int dim : order) made.strides[dim] = std::exchange(numel, numel * made.sizes[dim]);
     made.data = launch.host.scratch(numel * size_of(dtype));
+    if (is_zeroed) fill_zero(made.data, numel * size_of(dtype), launch);
     found = temporaries_.insert(found, std::move(made));
   }
   return {{.present = true,
@@ -87,9 +89,11 @@ std::vector<derived::SummedResult> Call::describe(std::span<const Scattered> res
   for (const Buffer& buffer : launch.buffers) largest = std::max(largest, buffer.numel());
   std::vector<derived::SummedResult> described;
   for (const auto& [result, adds, by_data] : results) {
-    // Rows that the data picks are looked at by sampling, however long their sums are.
+    // So many terms lose under one part in 100,000 in float32. Rows that the data picks are looked
+    // at by sampling, however long their sums are.
+    constexpr Index kShortSum = 320;
     const bool is_long =
-        adds / std::max<Index>(result.numel(), 1) > 2 * kLongSum && !(by_data && result.rank > 1);
+        adds / std::max<Index>(result.numel(), 1) > kShortSum && !(by_data && result.rank > 1);
     described.push_back({&result, std::max(adds, by_data ? largest : 0), is_long, by_data});
   }
   return described;

@@ -34,6 +34,8 @@ struct Scattered {
   bool by_data;  // the data says where they go
 };
 
+constexpr bool kZeroed = true;
+
 class Call {
  public:
   explicit Call(const Launch& launch) : launch(launch) {}
@@ -52,8 +54,9 @@ class Call {
   // The tensor itself if its first `dense` dimensions in `order` are dense, or else such a copy.
   Operand input(Role role, int like, Dimensions order, int dense);
   Operand result(Role role, int like) const;
-  // Made at its first use, and not zeroed.
-  Operand temporary(const char* name, DType dtype, Extents sizes, Dimensions order);
+  // Made at its first use.
+  Operand temporary(const char* name, DType dtype, Extents sizes, Dimensions order,
+                    bool is_zeroed = false);
 
   Parted parted(const Operand& result, Index parts);
   // Calls finish(parts, count, result) for each result that parted() has been asked for.

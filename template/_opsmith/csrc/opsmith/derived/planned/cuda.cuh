@@ -70,13 +70,13 @@ inline Work share_work(Extents outer, Extents split, int along_sum, bool has_one
 
 // Rows that the data picks, from a table too large for the L2 cache, come from memory each time.
 // So a launch goes through the table in slabs of columns that do fit. This gives a slab's width in
-// tiles, for rows of `tiles` tiles of `tile_bytes`.
-inline Index slab_width(Index tiles, Index tile_bytes, Index rows) {
+// tiles, for rows of `tiles` tiles of `tile_bytes`. A column of tiles takes `column_bytes`.
+inline Index slab_width(Index tiles, Index tile_bytes, Index column_bytes) {
   constexpr Index kCached = 16 << 20, kLine = 128;
   Index width = tiles;
-  while (rows * width * tile_bytes > kCached && width % 2 == 0 && width * tile_bytes >= 2 * kLine)
+  while (width * column_bytes > kCached && width % 2 == 0 && width * tile_bytes >= 2 * kLine)
     width /= 2;
-  return rows * width * tile_bytes <= 2 * kCached && tiles / width < 1024 ? width : tiles;
+  return width * column_bytes <= 2 * kCached && tiles / width < 1024 ? width : tiles;
 }
 
 PLANNED_FN int thread_number() { return blockIdx.x * kThreads + threadIdx.x; }
@@ -155,9 +155,11 @@ inline bool run(Call& call, const void* kernel, void* arguments, const Work& wor
   cudaLaunchKernel(kernel, blocks, kThreads, &arguments, 0,
                    static_cast<cudaStream_t>(launch.stream));
   check_launch(launch.host);
+  std::vector<PartialSums> sums;
   call.finish_parts([&](float* parts, Index count, const Buffer& result) {
-    finish({parts, false, count, result.numel(), result.data, result.dtype}, launch);
+    sums.push_back({parts, false, count, result.numel(), result.data, result.dtype});
   });
+  finish(sums, launch);
   return true;
 }
 

@@ -89,6 +89,17 @@ PLANNED_FN V select(Mask mask, V a, V b) {
   }
 }
 
+// Lane i gets values[at[i] % 8].
+PLANNED_FN Floats picked(Floats values, Ints at) {
+#if defined(__x86_64__)
+  return _mm256_permutevar8x32_ps(values, __m256i(at));
+#else
+  Floats found;
+  for (int i = 0; i < kLanes; ++i) found[i] = values[at[i] & (kLanes - 1)];
+  return found;
+#endif
+}
+
 template <Vector V>
 PLANNED_FN V lesser(V a, V b) {
   return a < b ? a : b;

@@ -1,7 +1,7 @@
 // How planned GPU kernels load, store and add: one element, or a pack of up to 16 bytes.
 #pragma once
 
-#include "opsmith/core/storage.h"
+#include "opsmith/core/words.cuh"
 #include "opsmith/derived/atomic_sums.cuh"
 #include "opsmith/derived/planned/scalars.h"
 
@@ -25,23 +25,16 @@ PLANNED_FN Held<T> load(const T* source, bool live = true) {
   return static_cast<Held<T>>(derived::load_if(live, source));
 }
 
-template <class T, int N>
-struct alignas(sizeof(T) * N) Pack {
-  T elements[N];
-};
-
 // A pack stays in the words that it came in, and each element is converted where it is used.
 template <class T, int N>
 struct Loaded {
   unsigned words[cdiv(sizeof(T) * N, 4)] = {};
 
   PLANNED_FN Held<T> operator[](int i) const {
-    if constexpr (std::is_same_v<T, BFloat16>) {
-      return __uint_as_float(i % 2 ? words[i / 2] & 0xffff0000u : words[i / 2] << 16);
+    if constexpr (sizeof(T) == 8) {
+      return T(std::uint64_t{words[2 * i + 1]} << 32 | words[2 * i]);
     } else {
-      T elements[N];
-      std::memcpy(elements, words, sizeof(elements));
-      return static_cast<Held<T>>(elements[i]);
+      return unpacked<Held<T>, T>(words, i);
     }
   }
 };
@@ -77,29 +70,12 @@ template <bool Streams = false, class T, class... Values>
 PLANNED_FN void store(T* target, bool live, Values... each) {
   constexpr int N = sizeof...(Values);
   const Held<T> values[] = {static_cast<Held<T>>(each)...};
-  Pack<T, N> pack;
-  if constexpr (sizeof(T) == 2 && N > 1) {
-    // One instruction rounds two.
-    OP_UNROLL
-    for (int i = 0; i < N; i += 2) {
-      if constexpr (std::is_same_v<T, Half>) {
-        reinterpret_cast<__half2&>(pack.elements[i]) = __floats2half2_rn(values[i], values[i + 1]);
-      } else {
-        reinterpret_cast<__nv_bfloat162&>(pack.elements[i]) =
-            __floats2bfloat162_rn(values[i], values[i + 1]);
-      }
-    }
-  } else {
-    OP_UNROLL
-    for (int i = 0; i < N; ++i) pack.elements[i] = static_cast<T>(values[i]);
-  }
-  using Words = std::conditional_t<sizeof(pack) == 16, uint4,
-                                   std::conditional_t<sizeof(pack) == 8, uint2, Pack<T, N>>>;
-  __builtin_assume(__isGlobal(target));
+  const auto pack = packed<T, N>(values);
   if constexpr (Streams && sizeof(pack) == 16) {
-    if (live) __stcs(reinterpret_cast<Words*>(target), reinterpret_cast<const Words&>(pack));
+    __builtin_assume(__isGlobal(target));
+    if (live) __stcs(reinterpret_cast<uint4*>(target), reinterpret_cast<const uint4&>(pack));
   } else {
-    if (live) *reinterpret_cast<Words*>(target) = reinterpret_cast<const Words&>(pack);
+    if (live) store_pack(target, pack);
   }
 }
 
@@ -109,6 +85,14 @@ PLANNED_FN void store_part(const Parted& result, int part, int offset, bool live
   if (!result.parts) return store(static_cast<T*>(result.data) + offset, live, values...);
   float* target = result.parts + part * result.numel + offset;
   (store(target++, live, values), ...);
+}
+
+// An atomic maximum: see planner/keys.py.
+template <class T, class Key>
+PLANNED_FN void raise_keys(T* keys, int offset, bool live, Key key) {
+  Key* element = plus(reinterpret_cast<Key*>(keys), offset);
+  __builtin_assume(__isGlobal(element));
+  derived::raise_to(element, live ? key : 0, derived::load_if(live, element));
 }
 
 using Target = derived::AtomicTarget<float>;

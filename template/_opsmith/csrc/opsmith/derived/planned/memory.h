@@ -1,6 +1,7 @@
 // How planned CPU kernels load, store and add. Lanes that a mask leaves out touch no memory.
 #pragma once
 
+#include "opsmith/derived/access.h"
 #include "opsmith/derived/planned/lanes.h"
 #include "opsmith/derived/thread_sums.h"
 
@@ -72,10 +73,6 @@ PLANNED_FN bool are_adjacent(Ints offsets) { return all(offsets == offsets[0] + 
 template <class T>
 PLANNED_FN Lanes<Held<T>> load_lanes(const T* source, Ints offsets, Mask live) {
   if (are_adjacent(offsets)) return load_lanes(source + offsets[0], live);
-  if (all(live & (offsets == offsets[0] + 2 * kLaneNumbers))) {
-    const auto low = load_all(source + offsets[0]), high = load_all(source + offsets[0] + 7);
-    return Lanes<Held<T>>{low[0], low[2], low[4], low[6], high[1], high[3], high[5], high[7]};
-  }
 #if defined(__x86_64__)
   if constexpr (std::is_same_v<T, float>)
     return _mm256_mask_i32gather_ps(Floats{}, source, __m256i(offsets), Floats(live), sizeof(T));
@@ -83,6 +80,34 @@ PLANNED_FN Lanes<Held<T>> load_lanes(const T* source, Ints offsets, Mask live) {
   Lanes<Held<T>> values;
   gather(values, source, offsets, live);
   return values;
+}
+
+// Where lanes lie from a start that moves: 0, 2, 4, 6 and so on for a stride of 2.
+struct Pattern {
+  Ints offsets, from_first;
+  bool is_near;
+
+  PLANNED_FN Pattern(Ints offsets)
+      : offsets(offsets),
+        from_first(offsets - offsets[0]),
+        is_near(all((from_first >= 0) & (from_first < 2 * kLanes))) {}
+};
+
+// Lanes that lie near each other are picked from two whole vectors, if the tensor reaches so far.
+template <class T>
+PLANNED_FN Floats load_lanes(const T* data, Index extent, int start, const Pattern& pattern,
+                             Mask live) {
+  const Index first = start + pattern.offsets[0];
+  if (!pattern.is_near) return load_lanes(data, start + pattern.offsets, live);
+  if (__builtin_expect(first < 0 || first + 2 * kLanes > extent, false)) {
+    Floats values;
+    gather(values, data, start + pattern.offsets, live);
+    return values;
+  }
+  const Ints at = pattern.from_first;
+  const Floats low = picked(load_all(data + first), at);
+  const Floats high = picked(load_all(data + first + kLanes), at);
+  return Floats(Ints(select(at < kLanes, low, high)) & live);
 }
 
 template <class T>
@@ -138,6 +163,21 @@ PLANNED_FN void store_part(const Parted& result, int part, Offset offset, Condit
   } else {
     if (result.parts) return store(result.parts + part * result.numel, offset, live, value);
     store(static_cast<T*>(result.data), offset, live, value);
+  }
+}
+
+// An atomic maximum: see planner/keys.py.
+template <class T, Builtin Key>
+PLANNED_FN void raise_keys(T* keys, int offset, bool live, Key key) {
+  if (live) derived::raise_to(reinterpret_cast<Key*>(keys + offset), key, Key(keys[offset]));
+}
+
+template <class T, Vector Keys>
+PLANNED_FN void raise_keys(T* keys, Ints offsets, Mask live, Keys own) {
+  const Keys seen = Keys(load_lanes(const_cast<const T*>(keys), offsets, live));
+  for (int bits = bits_of(live & truth(own > seen)); bits; bits &= bits - 1) {
+    const int i = __builtin_ctz(bits);
+    derived::raise_to(reinterpret_cast<LaneOf<Keys>*>(keys + offsets[i]), own[i], seen[i]);
   }
 }
 

@@ -67,6 +67,24 @@ class LongSums {
   bool has_totals_ = false;
 };
 
+// The keys of planner/keys.py, which Extreme below makes, as they are loaded.
+constexpr Index kPositionFlip = INT64_MAX;  // makes the lowest position the highest unsigned number
+
+template <class I>
+PLANNED_FN auto is_key(I key) {
+  return truth(key != 0);
+}
+
+template <class I>
+PLANNED_FN Like<I, float> value_of_key(I key) {
+  return __builtin_bit_cast(Like<I, float>, key ^ (~(key >> 31) | INT32_MIN));
+}
+
+template <class I>
+PLANNED_FN I position_of_key(I key) {
+  return key ^ kPositionFlip;
+}
+
 // The largest term so far, the lowest position at which it came, and how many came equal to it
 // there. A minimum is the maximum of the negated terms. The compiler drops what is not read.
 //
@@ -98,8 +116,13 @@ struct Extreme {
   }
 
   PLANNED_FN F best(float sign) const {
-    const F value = __builtin_bit_cast(F, key ^ (((key >> 31) - 1) | 0x80000000u));
-    return select(truth(key == 0), F{}, sign * value + 0.0f);
+    return select(truth(key == 0), F{}, sign * value_of_key(as<int>(key)) + 0.0f);
+  }
+
+  // The position's key.
+  PLANNED_FN auto place() const {
+    using Word = Like<F, std::uint64_t>;
+    return select(truth(key == 0), Word{}, as<std::uint64_t>(as<Index>(position) ^ kPositionFlip));
   }
 
   PLANNED_FN Position where() const { return select(truth(key == 0), Position{} - 1, position); }
