@@ -143,7 +143,8 @@ def find_compilers() -> Settings:
     if not nvcc:
         print(
             "Building for the CPU only: nvcc was not found, or OPSMITH_CUDA is 0. "
-            "For CUDA kernels, put nvcc on PATH or set CUDA_HOME, and build again.",
+            "For CUDA kernels, put nvcc on PATH or set CUDA_HOME, leave OPSMITH_CUDA unset, "
+            "and build again.",
             flush=True,
         )
         return settings

@@ -40,8 +40,8 @@ void BroadcastCall::check_broadcast(int i, const Shape& shape) const {
   for (int dim = 0; dim < input.rank; ++dim) {
     const Index size = shape[shape.size() - input.rank + dim];
     if (input.sizes[dim] == 1 || input.sizes[dim] == size) continue;
-    fail(concat(name_of(i), ": dimension ", dim, " should be ", size, " or 1 to broadcast to ",
-                describe(shape), ", got ", input.sizes[dim]));
+    fail(concat(name_of(i), ": dimension ", dim, " should be ", size, size == 1 ? "" : " or 1",
+                " to broadcast to ", describe(shape), ", got ", input.sizes[dim]));
   }
 }
 
