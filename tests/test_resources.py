@@ -27,7 +27,6 @@ def test_planned_kernels_do_not_spill(nvcc, built, name):
 
 @pytest.mark.parametrize("name", ["layer_norm2d", "cross_entropy"])
 def test_a_row_stays_in_registers(nvcc, built, name):
-    """In float32's forward and backward, which serve the 16-bit dtypes too. A thread's
-    elements would take 64 bytes. ptxas may spill a word or two to fit another block."""
-    kernels = kernels_of(built(name), "rows_kernel.*PassE[01]Ef")
-    assert len(kernels) == 2 and all(frame < 32 for frame, _ in kernels)
+    """In the fast kernels of forward and backward. A frame holds only an assert's arguments."""
+    kernels = kernels_of(built(name), "rows_kernel.*PassE[01]Ef.*AccessE[01]E")
+    assert len(kernels) == 4 and all(frame < 32 and not spill for frame, spill in kernels)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.builds
 ANSWERS = {
     "op_name": "f",
     "pattern": "rowwise",
-    "signature": "(Tensor x, Tensor scale, bool flag=True) -> (Tensor out, Tensor total)",
+    "signature": "(Tensor x, Tensor y, Tensor scale, bool flag=True) -> (Tensor out, Tensor total)",
     "tensors": {"scale": "per_row", "total": "per_row"},
 }
 HELPER = "OP_FN auto norm(auto& op, auto x) { return sqrt(op.sum(x * x)); }"
@@ -75,8 +75,23 @@ def plan_of(repo, body, with_cuda=False):
 
 @pytest.mark.parametrize("body", PLANS)
 def test_what_is_proved(repo, body):
-    for plan in plan_of(repo, body, with_cuda=bool(shutil.which("nvcc"))).values():
+    plans = plan_of(repo, body, with_cuda=bool(shutil.which("nvcc")))
+    for plan in (plans["cpu"], plans["cuda"]):
         assert plan["reductions"] > 0 and plan | PLANS[body] == plan
+
+
+@pytest.mark.parametrize(
+    ("body", "twins"),
+    [
+        ("op.out = norm(op, op.x + op.y) * exp(op.y + op.x);", [[0, 1]]),
+        ("op.out = norm(op, op.x + op.y) + op.y;", []),
+        ("op.out = (op.x + op.y) / op.sum(op.x);", []),
+        ("op.out = op.x + op.y; op.total = op.sum(op.x + detach(op.y));", []),
+        ("op.out = op.x + op.scale; op.out += op.flag ? op.y : -op.y;", []),
+    ],
+)
+def test_which_inputs_get_equal_gradients(repo, body, twins):
+    assert plan_of(repo, body)["twins"] == twins
 
 
 def test_each_compiler_numbers_the_reductions_in_its_own_order(repo, nvcc):

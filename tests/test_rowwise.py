@@ -88,7 +88,7 @@ def test_random_shapes_strides_and_dtypes(add_rms_norm, layer_norm2d, device, se
 
 
 @pytest.mark.parametrize(
-    ("count", "length"), [(3000, 8), (700, 36), (300, 768), (70, 4096), (9, 20011), (2, 300_000)]
+    ("count", "length"), [(3000, 8), (700, 36), (901, 768), (70, 5120), (40, 20011), (2, 300_000)]
 )
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
 def test_few_and_many_rows_of_any_length(add_rms_norm, layer_norm2d, device, count, length, dtype):
@@ -96,6 +96,38 @@ def test_few_and_many_rows_of_any_length(add_rms_norm, layer_norm2d, device, cou
     weight = torch.randn(length).to(device, dtype)
     assert_same(add_rms_norm, rms_norm, x, x.flip(0), weight)
     assert_same(layer_norm2d, layer_norm, x.T.contiguous()[None], *[weight[:, None]] * 2)
+
+
+def test_a_row_that_no_gpu_holds_at_once(layer_norm2d, device):
+    x = torch.randn(1, 3_000_000).to(device)
+    assert_same(layer_norm2d, layer_norm, x, x[0].flip(0), x[0, :1])
+
+
+def test_inputs_that_are_only_added_share_one_gradient(add_rms_norm, device):
+    x, residual, weight = (torch.randn(3, 8, device=device, requires_grad=True) for _ in range(3))
+    inputs = (x, residual, weight)
+    shared = torch.autograd.grad(add_rms_norm(*inputs)[0].sum(), inputs)
+    own = torch.autograd.grad(add_rms_norm(*inputs)[0].sum(), inputs, create_graph=True)
+    assert shared[0].data_ptr() == shared[1].data_ptr() != shared[2].data_ptr()
+    assert own[0].data_ptr() != own[1].data_ptr()
+    torch.testing.assert_close(shared, own, rtol=0, atol=0)
+    for _ in range(2):
+        add_rms_norm(*inputs)[0].sum().backward()
+    torch.testing.assert_close((x.grad, residual.grad), (2 * own[0], 2 * own[1]))
+
+
+def test_division_is_exact(rows, device):
+    edges = torch.tensor([0, 1e-44, 1e-39, 1e-20, 1, 3, 1e20, 1e38, 3e38, INF, torch.nan])
+    edges = torch.cat([edges, -edges]).to(device)
+    found, right = rows.divide(edges[:, None], edges), edges[:, None] / edges
+    tiny = (edges[:, None].abs() < 1e-30) | (right.abs() < 1e-30)
+    torch.testing.assert_close(found[~tiny], right[~tiny], rtol=0, atol=0, equal_nan=True)
+    torch.testing.assert_close(found, right, rtol=2**-23, atol=2**-149, equal_nan=True)
+    assert ((found.signbit() == right.signbit()) | right.isnan()).all()
+    a, b = (torch.randn(2, 1000, 1000) * 10 ** (4 * torch.randn(2, 1000, 1000)).clamp(-9, 9)).to(
+        device
+    )
+    assert torch.equal(rows.divide(a, b), a / b)
 
 
 @pytest.mark.parametrize("shape", [(5, 50257), (40, 20000), (1, 1_000_000), (2000, 3)])

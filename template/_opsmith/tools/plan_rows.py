@@ -1,7 +1,7 @@
 """Usage: plan_rows.py <op> <folder> <the CPU's probe> [<CUDA's probe>]
 
 Makes a rowwise op's Plan from the markers in each probe: see csrc/opsmith/rowwise/probe.h. Writes
-`row_plan.h` for the kernels, and `row_plan.json` for the fake kernel.
+`row_plan.h` for the kernels, and `row_plan.json` for the Python package.
 """
 
 import json
@@ -13,11 +13,21 @@ from typing import Any
 MOST_REDUCTIONS = 8
 SUM = 1
 
+Markers = set[tuple[str, int, int]]
 
-def read_plan(compiled: bytes) -> dict[str, Any]:
-    found = re.findall(rb"<opsmith (\w+) (\d+) (\d+)>", compiled)
-    markers = {(name.decode(), int(a), int(b)) for name, a, b in found}
 
+def read_markers(probe: Path) -> Markers:
+    found = re.findall(rb"<opsmith (\w+) (\d+) (\d+)>", probe.read_bytes())
+    return {(name.decode(), int(a), int(b)) for name, a, b in found}
+
+
+def twins_in(markers: Markers) -> list[tuple[int, int]]:
+    """The pairs of differentiable inputs whose gradients are always equal."""
+    pairs = sorted((a, b) for fact, a, b in markers if fact == "pair")
+    return [(a, b) for a, b in pairs if ("differs", a, b) not in markers]
+
+
+def read_plan(markers: Markers) -> dict[str, Any]:
     def values(name: str, first: int = 0) -> list[int]:
         return [b for fact, a, b in markers if (fact, a) == (name, first)]
 
@@ -53,15 +63,17 @@ def initializer(plan: dict[str, Any]) -> str:
 
 
 def main(op: str, folder: Path, probes: list[Path]) -> None:
+    markers = [*map(read_markers, probes)]
     try:
-        plans = [read_plan(probe.read_bytes()) for probe in probes]
+        plans = [*map(read_plan, markers)]
     except ValueError as error:
         sys.exit(f"ops/{op}/kernel.h: error: {error}")
     # The fake kernel has one shape for both devices.
     saved = max(plan["saved"] for plan in plans)
     cpu, cuda = (plan | {"saved": saved} for plan in (plans[0], plans[-1]))
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "row_plan.json").write_text(json.dumps({"cpu": cpu, "cuda": cuda}))
+    facts = {"cpu": cpu, "cuda": cuda, "twins": twins_in(markers[0])}
+    (folder / "row_plan.json").write_text(json.dumps(facts))
     (folder / "row_plan.h").write_text(
         f"// Planned from ops/{op}/kernel.h.\n#pragma once\n\n"
         f"namespace opsmith::{op}_op::glue {{\n"

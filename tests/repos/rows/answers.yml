@@ -27,6 +27,12 @@ more_ops:
     signature: (Tensor x, int mistake=0) -> Tensor
     tensors: {x: nograd, out: per_row}
     dtypes: [float32]
+  # On a GPU, rowwise ops have a division of their own.
+  divide:
+    pattern: rowwise
+    signature: (Tensor a, Tensor b) -> Tensor
+    tensors: {a: nograd, b: nograd, out: nograd}
+    dtypes: [float32]
   # Its files are the starters.
   starter:
     pattern: rowwise

@@ -120,6 +120,10 @@ class BaseDeclaration(ABC):
         """Whether a tensor may be on another device than the call."""
         return False
 
+    def twins(self) -> list[tuple[int, int]]:
+        """Pairs of differentiable inputs, by number, whose elements always get equal gradients."""
+        return []
+
     def spec(self, name: str) -> TensorSpec:
         return next(spec for spec in (*self.inputs, *self.outputs) if spec.name == name)
 

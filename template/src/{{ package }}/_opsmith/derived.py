@@ -11,11 +11,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from .declaration import Results
 from .kernel import unwrap_lone
+from .layout import holds
 from .operator import BaseOp, FirstOrder, any_given
+
+
+def _are_alike(a: Tensor, b: Tensor) -> bool:
+    is_same_kind = (a.dtype, a.device, a.dim()) == (b.dtype, b.device, b.dim())
+    return is_same_kind and all(holds(m == n) for m, n in zip(a.shape, b.shape, strict=True))
 
 
 class Op(BaseOp):
@@ -23,6 +31,10 @@ class Op(BaseOp):
     def saved(self) -> list[int]:
         """The positions of the outputs that spare `backward` some work. They have no gradient."""
         return [i for i, spec in enumerate(self.declaration.outputs) if spec.saved]
+
+    @functools.cached_property
+    def twins(self) -> list[tuple[int, int]]:
+        return self.declaration.twins()
 
     def register_derivatives(self) -> None:
         third = NoDerivative(f"{self.declaration.name} has no third derivative")
@@ -34,7 +46,18 @@ class Op(BaseOp):
     def backward(
         self, arguments: Sequence[Any], saved: Results, grads: Sequence[Any], needs: Sequence[bool]
     ) -> Results:
-        return self.kernels["backward"](*arguments, *saved, *grads, *needs)
+        kernel = self.kernels["backward"]
+        # Equal gradients may still have different derivatives, as a `detach` makes them.
+        if not self.twins or torch.is_grad_enabled() or forward_ad._current_level >= 0:
+            return kernel(*arguments, *saved, *grads, *needs)
+        # As in PyTorch's own `x + residual`, one tensor serves as both gradients.
+        inputs, sources = self.of_inputs(arguments), [*range(len(needs))]
+        for a, b in self.twins:
+            if needs[a] and needs[b] and _are_alike(inputs[a], inputs[b]):
+                sources[b] = sources[a]
+        written = (need and sources[i] == i for i, need in enumerate(needs))
+        results = kernel(*arguments, *saved, *grads, *written)
+        return tuple(results[i] for i in sources)
 
     def jvp(self, arguments: Sequence[Any], saved: Results, tangents: Sequence[Any]) -> Results:
         return self.kernels["tangent"](*arguments, *tangents)

@@ -19,9 +19,17 @@ class Declaration(broadcast.Declaration):
     along: tuple[int | str, int | str]  # the first and the last dimension, or an argument's name
 
     @functools.cached_property
+    def _plan(self) -> Any:
+        """What only the build can tell."""
+        return json.loads((BUILT / f"_{self.name}_row_plan.json").read_bytes())
+
+    @property
     def saved(self) -> int:
-        """How many numbers of each row forward saves, which only the build can tell."""
-        return int(json.loads((BUILT / f"_{self.name}_row_plan.json").read_bytes())["cpu"]["saved"])
+        """How many numbers of each row forward saves."""
+        return int(self._plan["cpu"]["saved"])
+
+    def twins(self) -> list[tuple[int, int]]:
+        return [(a, b) for a, b in self._plan["twins"]]
 
     def row_dims(self, rank: int, arguments: Mapping[str, Any]) -> range:
         """In a broadcast shape of this rank, whose first `_vmapped` dimensions are vmap's."""

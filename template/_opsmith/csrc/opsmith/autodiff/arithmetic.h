@@ -55,7 +55,7 @@ OPSMITH_UNARY(inverse, libm::near_reciprocal(x.raw), -(y* y))
 OPSMITH_BINARY(add, a.raw + b.raw, 1, 1)
 OPSMITH_BINARY(subtract, a.raw - b.raw, 1, -1)
 OPSMITH_BINARY(multiply, (a.raw * b.raw), b, a)
-OPSMITH_BINARY(divide, a.raw / b.raw, inverse(b), -(a* inverse(b) * inverse(b)))
+OPSMITH_BINARY(divide, libm::divide(a.raw, b.raw), inverse(b), -(a* inverse(b) * inverse(b)))
 
 template <class A, class B>
 OP_FN A& update(A& variable, B value) {

@@ -122,6 +122,17 @@ OP_FN float near_reciprocal(float x) { return __fdividef(1.0f, x); }
 
 #else
 
+#if defined(OPSMITH_EXPECTS_MASKED_SCORES)
+// glibc's vector form takes each lane apart if one underflows, as a masked score of -inf does. So
+// such a lane gets the argument 0, and then the result 0.
+OP_FN float exp(float x) {
+  const auto kept = [mask = -std::int32_t{!(x < -104)}](float y) {
+    return __builtin_bit_cast(float, __builtin_bit_cast(std::int32_t, y) & mask);
+  };
+  return kept(::expf(kept(x)));
+}
+#endif
+
 OP_FN float cos(float x) { return ::opsmith_cosf(x); }
 OP_FN double cos(double x) { return ::opsmith_cos(x); }
 
@@ -135,6 +146,31 @@ OP_FN float rsqrt(float x) { return 1 / sqrt(x); }
 OP_FN double rsqrt(double x) { return 1 / sqrt(x); }
 OP_FN float near_reciprocal(float x) { return 1 / x; }
 
+#endif
+
+template <class F>
+OP_FN F divide(F a, F b) {
+  return a / b;
+}
+
+#if defined(__CUDA_ARCH__) && defined(OPSMITH_EXPECTS_SHARED_DIVISORS)
+// The steps of CUDA's own division, with no branch to a slow path. So the compiler does the first
+// half only once for all that are divided by one number. It is as exact, but may be off by a unit
+// in the last place where `a` or the quotient is below 1e-30.
+OP_FN float divide(float a, float b) {
+  // Both sides of each choice are computed first. nvcc would share nothing that follows a branch.
+  const float size = fabsf(b), up = size < 0x1p-126f ? 0x1p24f : 1.0f;
+  const float scale = size > 0x1p126f ? 0.25f : up, divisor = __fmul_rn(b, scale);
+  float rough;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(rough) : "f"(divisor));
+  const float error = fmaf(-divisor, rough, 1.0f);  // NaN if the divisor is 0 or infinite
+  const float refined = fmaf(rough, error, rough), reciprocal = error == error ? refined : rough;
+
+  const float quotient = __fmul_rn(a, reciprocal), rest = fmaf(-divisor, quotient, a);
+  const float corrected = fmaf(rest, reciprocal, quotient);
+  // The correction would turn an infinite quotient into NaN, and -0 into 0.
+  return __fmul_rn(fabsf(corrected) > 0 ? corrected : quotient, scale);
+}
 #endif
 
 // 1 / x to two units in the last place: for derivatives, where exact ties do not matter.

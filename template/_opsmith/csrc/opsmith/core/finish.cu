@@ -13,9 +13,15 @@ constexpr int kMaxThreads = 1024;
 // A large result needs this many loads in flight for each thread, to reach the memory's speed.
 constexpr int kWide = 4;
 
+struct Batch {
+  static constexpr int kMost = 4;
+  PartialSums sums[kMost];
+};
+
 // A thread takes `Each` elements, and the threads along y share the parts.
 template <class F, int Each>
-__global__ void __launch_bounds__(kMaxThreads) finish_kernel(const PartialSums sums) {
+__global__ void __launch_bounds__(kMaxThreads) finish_kernel(const __grid_constant__ Batch batch) {
+  const PartialSums& sums = batch.sums[blockIdx.y];
   const F* __restrict__ parts = static_cast<const F*>(sums.parts);
   const Index first = Index{blockIdx.x} * blockDim.x * Each + threadIdx.x;
   RunningSum<F> totals[Each];
@@ -43,17 +49,20 @@ __global__ void __launch_bounds__(kMaxThreads) finish_kernel(const PartialSums s
 }
 
 template <class F>
-void launch_finish(const PartialSums& sums, cudaStream_t stream) {
+void launch_finish(const Batch& batch, unsigned count, cudaStream_t stream) {
+  const PartialSums& sums = batch.sums[0];
   if (sums.numel >= kThreadsToFill) {
     const auto blocks = static_cast<unsigned>(cdiv(sums.numel, kWide * kBlockThreads));
-    finish_kernel<F, kWide><<<blocks, kBlockThreads, 0, stream>>>(sums);
+    finish_kernel<F, kWide><<<dim3(blocks, count), kBlockThreads, 0, stream>>>(batch);
     return;
   }
   dim3 threads(sums.count > 4 ? kMaxThreads : kBlockThreads, 1);
-  while (threads.y * 4 < sums.count && threads.x > (sums.numel < 8 ? 1 : 8))
+  // Each thread has eight loads in flight, unless so few leave most of the GPU idle.
+  const Index each = sums.numel * sums.count * count > 2 * kThreadsToFill ? 8 : 4;
+  while (threads.y * each < sums.count && threads.x > (sums.numel < 8 ? 1 : 8))
     threads = dim3(threads.x / 2, threads.y * 2);
   const auto blocks = static_cast<unsigned>(cdiv(sums.numel, threads.x));
-  finish_kernel<F, 1><<<blocks, threads, 0, stream>>>(sums);
+  finish_kernel<F, 1><<<dim3(blocks, count), threads, 0, stream>>>(batch);
 }
 
 template <class F>
@@ -75,10 +84,21 @@ void OverflowTable::restore(const Launch& launch) const {
   check_launch(launch.host);
 }
 
-void finish(const PartialSums& sums, const Launch& launch) {
+void finish(std::span<const PartialSums> all, const Launch& launch) {
   const auto stream = static_cast<cudaStream_t>(launch.stream);
-  sums.are_doubles ? launch_finish<double>(sums, stream) : launch_finish<float>(sums, stream);
-  check_launch(launch.host);
+  while (!all.empty()) {
+    const auto is_like_first = [&](const PartialSums& sums) {
+      return sums.are_doubles == all[0].are_doubles && sums.count == all[0].count &&
+             sums.numel == all[0].numel;
+    };
+    Batch batch{};
+    unsigned count = 0;
+    for (; count < Batch::kMost && count < all.size() && is_like_first(all[count]); ++count)
+      batch.sums[count] = all[count];
+    (all[0].are_doubles ? launch_finish<double> : launch_finish<float>)(batch, count, stream);
+    check_launch(launch.host);
+    all = all.subspan(count);
+  }
 }
 
 }  // namespace opsmith::detail

@@ -1,6 +1,8 @@
 // The last step of a sum that GPU blocks have left in parts.
 #pragma once
 
+#include <span>
+
 #include "opsmith/core/launch.h"
 
 namespace opsmith::detail {
@@ -17,6 +19,11 @@ struct PartialSums {
 };
 
 // result[i] = parts[0][i] + parts[1][i] + ..., in a fixed order.
-void finish(const PartialSums& sums, const Launch& launch);
+// Neighbours of the same sizes, such as the gradients of a weight and a bias, share a launch.
+void finish(std::span<const PartialSums> all, const Launch& launch);
+
+inline void finish(const PartialSums& sums, const Launch& launch) {
+  finish(std::span(&sums, 1), launch);
+}
 
 }  // namespace opsmith::detail

@@ -188,7 +188,7 @@ void launch_walk(const Sweep& sweep, const Launch& launch, const typename K::Par
   const auto stream = static_cast<cudaStream_t>(launch.stream);
   walk_kernel<K, V, Variant><<<walk.grid.blocks, threads, 0, stream>>>(arguments, params);
   check_launch(launch.host);
-  for (const PartialSums& sum : sums) finish(sum, launch);
+  finish(sums, launch);
 }
 
 // Packs of 16 bytes, as far as registers allow.

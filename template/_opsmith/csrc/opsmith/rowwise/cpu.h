@@ -18,8 +18,6 @@ struct StripLoops {
   static constexpr int kBlock = 32;  // steps whose terms are kept at once
 
   using Sums = LaneSum<Term>[K::kMostSums];
-  // A copy is one that no store can alias, so what follows from it is computed once.
-  using Known = std::conditional_t<K::kCommon, const Rows, const Rows&>;
   using Block = Term[kBlock][kLanes];
 
   template <int N>
@@ -28,6 +26,20 @@ struct StripLoops {
     union {
       Block values[N > 0 ? N : 1];
     };
+  };
+
+  // A copy of the rows that no store can alias, so what follows from them is computed once. It is
+  // made a vector at a time, since g++ would start a slow string instruction for the whole.
+  union alignas(64) Known {
+    Rows rows;
+
+    template <int Width>
+    OP_FN Known(const Strip& strip, Slot<Width>) {
+      typedef int Vector __attribute__((vector_size(4 * Width), may_alias));
+      _Pragma("GCC unroll 64") for (std::size_t i = 0; i < sizeof(Rows) / sizeof(Vector);
+                                    ++i) reinterpret_cast<Vector*>(&rows)[i] =
+          static_cast<const Vector*>(strip.rows)[i];
+    }
   };
 
   // A strip's pointers and numbers, in local copies that no store can alias.
@@ -122,7 +134,8 @@ struct StripLoops {
     static constexpr int kRounds = Chooser::K::kRounds;
 
     template <int Reduction>
-    static constexpr bool kDecides = K::kGradients && (K::kPlan.kinds[Reduction] & kMax);
+    static constexpr bool kDecides =
+        K::template kMayHaveAdjoint<Reduction> && (K::kPlan.kinds[Reduction] & kMax);
 
     // Terms are kept round by round.
     static constexpr int place(int round, int reduction) {
@@ -171,14 +184,15 @@ struct StripLoops {
     if constexpr (S >= K::kRounds) deciders.find(strip, from, to);
     run([&, from, to, terms](auto width) {
       const Local local(strip);
-      Known rows = rows_of(strip);
+      const Known known(strip, width);
       for_steps(width, from, to, [&](int step, int lane) {
         const auto take = [&](auto i, const Term& term) {
-          const Term nothing = K::template reducer<S, i>(rows, lane).nothing();
+          const Term nothing = K::template reducer<S, i>(known.rows, lane).nothing();
           terms[i][step - from][lane] = choose(local.exists(step, lane), term, nothing);
         };
         local.kernel(step, lane)
-            .template terms<S>(rows, lane, local.params, deciders.at(step - from, lane), take);
+            .template terms<S>(known.rows, lane, local.params, deciders.at(step - from, lane),
+                               take);
       });
     });
   }
@@ -272,12 +286,13 @@ struct StripLoops {
       deciders.find(strip, from, to);
       run([&, from, to](auto width) {
         const Local local(strip);
-        Known rows = rows_of(strip);
+        const Known known(strip, width);
         std::int32_t failures[kLanes] = {};
         for_steps(width, from, to, [&](int step, int lane) {
           K kernel = local.kernel(step, lane);
           failures[lane] |=
-              kernel.write(rows, lane, local.params, deciders.at(step - from, lane)).has_failed;
+              kernel.write(known.rows, lane, local.params, deciders.at(step - from, lane))
+                  .has_failed;
           local.template store<false>(kernel, step, lane);
         });
         for (int lane = 0; K::kChecksElements && lane < kLanes; ++lane)

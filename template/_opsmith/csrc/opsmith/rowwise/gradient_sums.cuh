@@ -1,67 +1,83 @@
 // The gradients of a rowwise op's weights, which are summed over rows in a fixed order.
 //
-// Each thread adds to packs of its own. After a task the block joins those of its rows, and stores
-// the result as that split's part. core/finish.h then adds up the parts.
+// Each thread adds to memory of its own. After a task the block joins the sums of its rows, and
+// stores the result as that split's part. core/finish.h then adds up the parts.
 #pragma once
 
-#include "opsmith/core/vector.h"
-#include "opsmith/rowwise/span.cuh"
+#include "opsmith/rowwise/fragment.cuh"
+#include "opsmith/rowwise/team.cuh"
 
 namespace opsmith::detail::rowwise {
 
-template <class F, int V>
+// They are in shared memory, unless the kernel `MayChunk` and the grid has other memory for them.
+template <class F, class Span, bool MayChunk>
 class GradientSums {
+  static constexpr int kQuad = std::min(Span::kMost, kPack);
+  using Quad = Vector<F, kQuad>;
+
  public:
-  __device__ __forceinline__ GradientSums(const Grid& grid, char* shared, int count)
-      : memory_(reinterpret_cast<Vector<F, V>*>(shared + grid.exchange_bytes)) {
-    if (!grid.gradient_sums) return;
-    memory_ = static_cast<Vector<F, V>*>(grid.gradient_sums) +
-              blockIdx.x * packs(grid, count) * blockDim.x;
+  // A thread's sums of one tensor. An odd count of quads keeps neighbours in different banks.
+  struct Own {
+    Quad quads[Span::kMost / kQuad | 1];
+  };
+
+  __device__ __forceinline__ explicit GradientSums(const Grid& grid)
+      : memory_(reinterpret_cast<Own*>(shared_memory + grid.exchange_bytes)) {
+    if (MayChunk && grid.gradient_sums)
+      memory_ = static_cast<Own*>(grid.gradient_sums) + blockIdx.x * count(grid) * blockDim.x;
   }
 
-  __device__ __forceinline__ void clear(const Grid& grid, int count) const {
+  __device__ __forceinline__ void clear(const Grid& grid) const {
     OP_NO_UNROLL
-    for (Index i = 0; i < packs(grid, count); ++i) memory_[i * blockDim.x + threadIdx.x] = {};
+    for (Number i = 0; i < count(grid); ++i) memory_[i * blockDim.x + threadIdx.x] = {};
   }
 
-  __device__ __forceinline__ void add(const Grid& grid, int sum, Index chunk, int pack,
-                                      const Vector<F, V>& terms, int count) const {
-    Vector<F, V>& own = at(grid, sum, chunk, pack)[threadIdx.x];
-    Vector<F, V> totals = own;
-    OP_UNROLL
-    for (int i = 0; i < V; ++i) totals.values[i] += i < count ? terms.values[i] : 0;
-    own = totals;
+  // What is added for an element that does not exist is never read.
+  __device__ __forceinline__ void add(const Grid& grid, int sum, Index chunk,
+                                      const Fragment<F, Span>& terms) const {
+    Quad* quads = at(grid, sum, chunk)[threadIdx.x].quads;
+    Span::template for_each<kQuad>(grid, [&](int first) {
+      Quad totals = quads[first / kQuad];
+      OP_UNROLL
+      for (int i = 0; i < kQuad; ++i) totals.values[i] += terms[first + i];
+      quads[first / kQuad] = totals;
+    });
   }
 
-  // The threads that hold the same columns share those out. A barrier must precede and follow it.
-  __device__ __forceinline__ void store(const Grid& grid, const Team& team, const Track& track,
-                                        char* part) const {
-    const unsigned across = 1u << grid.across_bits, stride = grid.lanes.divisor * across;
+  // The block's rows all have the elements of `span`, and share them out. This calls take(i, total)
+  // for the thread's share. A barrier must precede and follow it.
+  template <class Team, class Take>
+  __device__ __forceinline__ void join(const Grid& grid, const Team& team, int sum, Index chunk,
+                                       const Span& span, const Take& take) const {
+    const int bits = team.across_bits(grid);
+    const Own* column = at(grid, sum, chunk) + (team.lane << bits);
     OP_NO_UNROLL
-    for (Index chunk = 0; chunk < grid.chunks; ++chunk) {
-      const Span<V> span(grid, team, chunk);
-      OP_NO_UNROLL
-      for (int i = team.row; i < span.count; i += grid.rows_per_block) {
-        const Vector<F, V>* column = at(grid, track.sum, chunk, i / V) + team.lane * across;
-        F total = 0;
-        for (unsigned row = 0; row < grid.rows_per_block; ++row)
-          total += column[(row >> grid.across_bits) * stride + (row & (across - 1))].values[i % V];
-        *reinterpret_cast<F*>(part + span.position(i) * track.stride) = total;
+    for (unsigned first = team.row * kQuad; first < span.count;
+         first += grid.rows_per_block * kQuad) {
+      Quad totals = {};
+#pragma unroll 4
+      for (unsigned row = 0; row < grid.rows_per_block; ++row) {
+        const unsigned thread = ((row >> bits) * grid.lanes.divisor << bits) + row % (1u << bits);
+        const Quad terms = column[thread].quads[first / kQuad];
+        OP_UNROLL
+        for (int i = 0; i < kQuad; ++i) totals.values[i] += terms.values[i];
       }
+      take(first, totals);
     }
   }
 
-  static __host__ __device__ Index packs(const Grid& grid, int count) {
-    return count * grid.chunks * grid.packs;
-  }
-
  private:
-  __device__ __forceinline__ Vector<F, V>* at(const Grid& grid, int sum, Index chunk,
-                                              int pack) const {
-    return memory_ + ((sum * grid.chunks + chunk) * grid.packs + pack) * blockDim.x;
+  using Number = std::conditional_t<MayChunk, Index, unsigned>;
+
+  static __device__ Number count(const Grid& grid) {
+    return MayChunk ? grid.summed * (grid.last_chunk + 1) : grid.summed;
   }
 
-  Vector<F, V>* memory_;
+  __device__ __forceinline__ Own* at(const Grid& grid, int sum, Index chunk) const {
+    return memory_ + Number(MayChunk ? chunk * grid.summed + sum : sum) * blockDim.x;
+  }
+
+  Own* memory_;
 };
 
 }  // namespace opsmith::detail::rowwise

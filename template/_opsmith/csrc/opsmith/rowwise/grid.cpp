@@ -2,146 +2,213 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
+#include <span>
 
 #include "opsmith/core/occupancy.h"
 
 namespace opsmith::detail::rowwise {
 namespace {
 
+constexpr Index kUsualThreads = 128, kMostInCluster = 8, kMostWaves = 32;
+// Loads of so many bytes on each processor keep memory busy. A prefetch beside them slows it.
+constexpr Index kEnoughInFlight = 48 * 1024;
+
 Index power_above(Index n) { return std::bit_ceil(static_cast<std::uint64_t>(n)); }
 
-bool takes_vectors(const Operand& operand, int pack) {
-  const Index size = size_of(operand.dtype), bytes = std::min<Index>(size * pack, 16);
-  const auto is_aligned = [&](Index n) { return n % bytes == 0; };
-  return operand.stride == size && is_aligned(reinterpret_cast<std::intptr_t>(operand.data)) &&
-         std::all_of(operand.row_strides, operand.row_strides + 3, is_aligned);
+// The bytes that an operand's strides are counted in.
+Index unit_of(const Operand& operand, Access access) {
+  return size_of(operand.dtype) * (operand.is_per_row || operand.is_summed ? 1 : width_of(access));
 }
 
-// Packs pay if most of the large tensors take them.
-bool should_pack(const Problem& problem, int pack) {
-  int votes = 0;
-  for (const Operand& operand : problem.operands) {
-    const bool is_large = operand.row_strides[0] != 0 || problem.counts[0] == 1;
-    if (operand.data && !operand.is_per_row && operand.stride != 0 && is_large)
-      votes += takes_vectors(operand, pack) ? 1 : -1;
-  }
-  return pack > 1 && problem.length % pack == 0 && !problem.is_across && votes >= 0;
+// Whether a thread's elements of an operand are the same in all rows of a group.
+bool is_steady(const Operand& operand, const Problem& problem) {
+  bool found = true;
+  for (Index dim = 0, inner = 1; inner < problem.group_rows; inner *= problem.counts[dim++])
+    found &= operand.row_strides[dim] == 0;
+  return found;
 }
 
-// A block: `rows` rows, of which `across` lie side by side, with `lanes` threads for each.
+// How many elements a thread should hold. A small problem is spread over more threads, so long as
+// a row stays in one block. A short row is spread over two, to fill a sector.
+Index elements_for(const Problem& problem, const Demand& demand, const Gpu& gpu) {
+  const Index most = demand.most_elements,
+              total = problem.group_rows * problem.groups * problem.length;
+  const bool is_small =
+      total < gpu.processors * kBlockThreads * most && 2 * problem.length <= kBlockThreads * most;
+  const bool is_short = problem.length < 2 * most;
+  return most > kPack && !problem.is_across && (is_small || is_short) ? most / 2 : most;
+}
+
+Index round_up(Index n, Index step) { return cdiv(n, step) * step; }
+
+// The blocks of a cluster for a row that needs so many threads. Small blocks share a processor, and
+// one works while another waits for its sums. But they should leave few lanes idle.
+Index cluster_for(Index needed) {
+  const auto threads = [&](Index parts) { return round_up(needed, parts * kWarp); };
+  Index best = std::min(cdiv(needed, kUsualThreads), kMostInCluster);
+  for (Index parts = best - 1; parts > 1 && needed <= parts * kBlockThreads; --parts)
+    best = threads(parts) < threads(best) ? parts : best;
+  return best;
+}
+
+// A block: `rows` rows, of which `across` lie side by side. Each has `lanes` threads, in squads.
 struct Block {
-  Index across, lanes, rows, parts;
+  Index across, squad, lanes, rows, parts;
 };
 
 // For a row that needs so many threads.
-Block shape_block(const Problem& problem, Index needed, Index most_threads, Index most_across) {
-  const Index group = power_above(problem.group_rows);
-  Index across = problem.is_across ? std::min(most_across, group) : 1;
-  // 16 elements of 2 bytes fill a sector. Past that, a row is better shared between blocks.
-  if (across > 16 && across * needed > most_threads) across = 16;
-  const Index per_warp = kWarp / across;
-  const Index parts =
-      needed * across <= most_threads
-          ? 1
-          : cdiv(needed, std::max(most_threads / (across > 1 ? 1 : 2), kWarp) / across);
-  Index lanes = cdiv(needed, parts);
-  lanes = lanes < per_warp && parts == 1 ? power_above(lanes) : cdiv(lanes, per_warp) * per_warp;
-  const Index team = lanes * across, usual = std::min(kBlockThreads, most_threads);
-  const Index teams = parts > 1 ? 1 : std::min(usual / team, group / across);
-  return {across, lanes, across * std::max(teams, cdiv(kWarp, team)), parts};
-}
-
-}  // namespace
-
-Grid plan_grid(const Problem& problem, const Demand& demand, const Gpu& gpu) {
-  const Index length = std::max<Index>(problem.length, 1),
-              rows = problem.group_rows * problem.groups;
-  // A small problem is spread over more threads, and a short row over two, to fill a sector.
-  Index packs = demand.most_packs;
-  while (packs > 1 && (rows * length < gpu.processors * kBlockThreads * packs * demand.pack ||
-                       (!problem.is_across && length < 2 * packs * demand.pack)))
-    packs /= 2;
-  const Index needed = cdiv(length, packs * demand.pack * demand.chunks);
-
-  // Each warp leaves its sums in shared memory, in one of two buffers.
+Block shape_block(const Problem& problem, Index needed, const Demand& demand, bool has_clusters) {
+  // Each squad leaves its sums in shared memory, in one of two buffers.
   Index most_threads = kMostThreads, most_across = kWarp;
   while (2 * most_threads / kWarp * most_across * demand.sums_bytes > 32 * 1024 &&
          most_threads > kWarp)
     (most_across > 4 ? most_across : most_threads) /= 2;
-  const Block block = shape_block(problem, needed, most_threads, most_across);
-  const Index threads = block.lanes * block.rows,
-              team_warps = cdiv(block.lanes * block.across, kWarp);
+
+  const Index group = power_above(problem.group_rows);
+  Index across = problem.is_across ? std::min(most_across, group) : 1;
+  // 8 elements of 4 bytes fill a sector. Past that, a row is better shared between blocks.
+  while (across > 8 && across * needed > most_threads) across /= 2;
+  const Index threads = needed * across;
+  Index parts = threads <= most_threads ? 1 : cdiv(threads, most_threads / (across > 1 ? 1 : 2));
+  if (has_clusters && threads > kBlockThreads && threads <= kMostInCluster * most_threads)
+    parts = cluster_for(threads);
+
+  Index lanes = cdiv(needed, parts), squad = kWarp / across;
+  if (parts == 1 && lanes <= squad) {
+    squad = power_above(lanes);
+  } else if (parts == 1 && across == 1 && lanes <= kUsualThreads) {
+    // Half warps, where whole ones would leave half a warp idle.
+    squad /= round_up(lanes, squad) - lanes >= squad / 2 ? 2 : 1;
+  }
+  lanes = round_up(lanes, squad);
+  // A block has whole warps.
+  const Index team = lanes * across, least = kWarp / std::gcd(team, kWarp);
+  const Index usual = std::min({kUsualThreads, most_threads, team * (group / across)});
+  const Index teams = parts > 1 ? 1 : std::max(usual / team / least, Index{1}) * least;
+  return {across, squad, lanes, across * teams, parts};
+}
+
+// What a thread loads of each row, for one of its elements.
+Index streamed_bytes(const Problem& problem, bool is_chunked) {
+  Index bytes = 0;
+  for (const Operand& operand : std::span(problem.operands).first(problem.reads)) {
+    if (operand.data && !operand.is_per_row && (is_chunked || !is_steady(operand, problem)))
+      bytes += size_of(operand.dtype);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+bool suits(const Problem& problem, Access access) {
+  const auto is_reached = [&](const Operand& operand) {
+    if (!operand.data) return true;
+    const Index unit = unit_of(operand, access), size = size_of(operand.dtype);
+    bool is_aligned = reinterpret_cast<std::intptr_t>(operand.data) % unit == 0;
+    Index extent = operand.stride * (operand.is_per_row ? kWarp : problem.length);
+    for (int dim = 0; dim < 3; ++dim) {
+      is_aligned &= operand.row_strides[dim] % unit == 0;
+      extent += operand.row_strides[dim] * (problem.counts[dim] - 1);
+    }
+    return (unit == size || operand.stride == size) && is_aligned && extent / unit <= INT32_MAX;
+  };
+  const bool has_whole_packs = problem.length % kPack == 0 && !problem.is_across;
+  return (access != Access::packs || has_whole_packs) && problem.length <= INT32_MAX &&
+         std::ranges::all_of(problem.operands, is_reached);
+}
+
+std::optional<Grid> plan_grid(const Problem& problem, const Demand& demand, const Gpu& gpu) {
+  const Index length = std::max<Index>(problem.length, 1), width = width_of(demand.access);
+  const bool has_clusters =
+      gpu.has_clusters && demand.access != Access::any && demand.reduces && !problem.is_across;
+  Index elements = elements_for(problem, demand, gpu);
+  const Block block =
+      shape_block(problem, cdiv(length, elements * demand.chunks), demand, has_clusters);
+  elements = std::min(elements, cdiv(length, block.parts * block.lanes * width) * width);
+  const Index piece = block.lanes * elements, threads = block.lanes * block.rows;
+
+  const Index squads = block.lanes / block.squad;
+  const Index senders = squads * (has_clusters ? std::min(block.parts, kMostInCluster) : 1);
   const Index exchange_bytes =
-      team_warps > 1 ? cdiv(2 * threads / kWarp * block.across * demand.sums_bytes, 32) * 32 : 0;
-  packs = std::min(packs, cdiv(length, block.parts * block.lanes * demand.pack));
-  const Index piece = block.lanes * packs * demand.pack;
-  const Index sums_bytes = problem.summed * threads * packs * demand.pack * demand.real_bytes;
-  Index shared_bytes = exchange_bytes + sums_bytes;
-  if (shared_bytes > gpu.most_shared_bytes) shared_bytes = exchange_bytes;
+      2 * (kInboxBytes + round_up(senders * block.rows * demand.sums_bytes, 16));
+  Index shared_bytes = exchange_bytes + problem.summed * threads * demand.gradient_bytes;
+  const bool sums_fit = shared_bytes <= gpu.most_shared_bytes;
+  if (!sums_fit) shared_bytes = exchange_bytes;
 
   // A row's blocks wait for each other, so they must all be running.
-  const Index resident =
-      gpu.processors * std::max<Index>(gpu.blocks_per_processor(threads, shared_bytes), 1);
+  Index resident = std::max<Index>(gpu.resident_blocks(threads, shared_bytes, 1), 1);
   const Index row_blocks = cdiv(problem.group_rows, block.rows);
   Index parts = std::min(block.parts, resident);
   if (demand.chunks > 1 || (demand.sweeps == 1 && problem.summed == 0))
     parts = std::min(parts, cdiv(2 * resident, row_blocks * problem.groups));
   const Index chunks = cdiv(length, parts * piece);
+  if (!demand.may_chunk && (chunks > 1 || !sums_fit)) return std::nullopt;
   if (chunks > 1) shared_bytes = exchange_bytes;
+  const bool is_cluster = has_clusters && parts > 1 && parts <= kMostInCluster;
+  if (is_cluster) resident = std::max(gpu.resident_blocks(threads, shared_bytes, parts), parts);
+
+  const Index in_flight = resident * threads * elements * streamed_bytes(problem, chunks > 1);
+  const bool prefetches = demand.reduces && in_flight < gpu.processors * kEnoughInFlight;
+  // Blocks that start as others end share the work more evenly. But a new block has nothing
+  // prefetched, and sums of its own to leave.
+  const bool must_stay =
+      prefetches || problem.summed > 0 || (demand.reduces && parts > 1 && !is_cluster);
+  const Index crews = resident / parts * (must_stay ? 1 : kMostWaves);
 
   // Every split gets the same number of rows, or nearly.
-  const Index crews = resident / parts;
   const Index most_splits = std::clamp<Index>(crews / problem.groups, 1, row_blocks);
   const Index splits = cdiv(row_blocks, cdiv(row_blocks, most_splits));
   const Index tasks = splits * problem.groups;
 
-  const bool is_packed = should_pack(problem, demand.pack);
   const auto divider = make_divider<unsigned>;
-  return {
+  const auto mask_of = [&](Index lanes) {
+    return unsigned((std::min(power_above(lanes), block.squad) - 1) * block.across);
+  };
+  const Index exchanging = squads * (is_cluster ? parts : 1);
+  return Grid{
       .length = problem.length,
-      .chunks = chunks,
-      .piece = piece,
-      .packs = unsigned(packs),
-      .is_packed = is_packed,
+      .chunk_length = parts * piece,
+      .last_chunk = chunks - 1,
+      .piece = unsigned(piece),
+      .elements = unsigned(elements),
       .across_bits = std::countr_zero(unsigned(block.across)),
-      .team_bits = unsigned(std::min(block.lanes * block.across, kWarp) - block.across),
-      .team_warps = unsigned(team_warps),
+      .squad_bits = std::countr_zero(unsigned(block.squad * block.across)),
+      .squad_mask = mask_of(block.lanes),
+      .squads = unsigned(exchanging),
+      .joining_mask = mask_of(exchanging),
+      .is_cluster = is_cluster,
+      .prefetches = prefetches,
       .threads = unsigned(threads),
       .rows_per_block = unsigned(block.rows),
       .lanes = divider(block.lanes),
-      .spacing = divider(block.lanes * (is_packed ? demand.pack : 1)),
+      .spacing = divider(block.lanes * width),
       .parts = divider(parts),
       .splits = divider(splits),
       .counts = {divider(problem.counts[0]), divider(problem.counts[1])},
-      .is_flat = problem.counts[1] == 1,
       .group_rows = unsigned(problem.group_rows),
       .tasks = unsigned(tasks),
       .crews = unsigned(std::min(crews, tasks)),
       .exchange_bytes = unsigned(exchange_bytes),
       .shared_bytes = unsigned(shared_bytes),
+      .summed = problem.summed,
       .present = problem.present,
-      .mailbox = nullptr,
-      .gradient_sums = nullptr,
+      .part_numel = problem.groups * problem.length,
   };
 }
 
-Track track_of(const Operand& operand, const Problem& problem, const Grid& grid, int pack) {
-  const Index lanes = grid.lanes.divisor, *rows = operand.row_strides;
-  // A group's rows differ in their first coordinates.
-  bool is_steady = grid.chunks == 1;
-  for (Index dim = 0, inner = 1; inner < problem.group_rows; inner *= problem.counts[dim++])
-    is_steady &= rows[dim] == 0;
+Track track_of(const Operand& operand, const Problem& problem, const Grid& grid, Access access) {
+  const Index *rows = operand.row_strides, unit = unit_of(operand, access);
+  const bool stays = grid.last_chunk == 0 && is_steady(operand, problem);
   return {
       .data = operand.data,
-      .stride = operand.stride,
-      .row_strides = {rows[0], rows[1], rows[2]},
-      .pack_stride = operand.stride * lanes * pack,
-      .element_stride = operand.stride * (grid.is_packed ? 1 : lanes),
-      .pack_gap = operand.stride * (lanes * pack - (pack - 1) * (grid.is_packed ? 1 : lanes)),
-      .dtype = operand.dtype,
-      .size = std::uint8_t(size_of(operand.dtype)),
-      .is_vector = grid.is_packed && takes_vectors(operand, pack),
-      .is_steady = is_steady,
+      .stride = operand.stride / unit,
+      .row_strides = {rows[0] / unit, rows[1] / unit, rows[2] / unit},
+      .size = unsigned(size_of(operand.dtype)),
+      .dtype = int(operand.dtype),
+      .loads = !operand.data ? kNever
+               : stays       ? kOncePerTask
+                             : kForEachRow,
       .sum = -1,
   };
 }

@@ -144,7 +144,8 @@ struct Kernel : Cells<Glue, P, F> {
     for (int k = 0; kGradients && sweep == kRounds && k <= kMostReductions; ++k) {
       for (int d = 0; d < kDirections; ++d) {
         const bool is_of_row = d >= kWrites || is_per_row(kReads + d);
-        const bool can_reach = k == kMostReductions || (k < kReductions && d < kWrites + k);
+        const bool can_reach =
+            k == kMostReductions || (k < kReductions && d < kWrites + k && may_have_adjoint(k));
         if (is_of_row && can_reach && (kPlan.slopes[k] >> d & 1) && index-- == 0) return {k, d};
       }
     }
@@ -164,6 +165,23 @@ struct Kernel : Cells<Glue, P, F> {
     return most;
   }
 
+  // Whether a gradient may reach a reduction's result. None does if it is only used detached.
+  static constexpr bool may_have_adjoint(int reduction) {
+    bool found = has_row_outputs();
+    for (std::uint32_t slopes : kPlan.slopes) found |= slopes >> (kWrites + reduction) & 1;
+    return found;
+  }
+
+  // In one round.
+  static constexpr int most_peaks() {
+    int counts[kMostReductions] = {}, most = 0;
+    for (int k = 0; k < kReductions; ++k) {
+      const int count = counts[kPlan.round[k]] += kPlan.kinds[k] != kSum;
+      most = count > most ? count : most;
+    }
+    return most;
+  }
+
   static constexpr int kSweeps = kRounds + (count_sums(kRounds) > 0);  // that reduce
   static constexpr int kMostSums = most_sums();
   template <int S>
@@ -174,6 +192,8 @@ struct Kernel : Cells<Glue, P, F> {
   static constexpr int kDirectionOf = entry(S, I).direction;
   template <int K>
   static constexpr int kKindsOf = kPlan.kinds[K];
+  template <int K>
+  static constexpr bool kMayHaveAdjoint = kGradients && may_have_adjoint(K);
   template <int K>
   static constexpr int kSavedAt = kPlan.saved_at(K);
 
@@ -301,6 +321,7 @@ struct Kernel : Cells<Glue, P, F> {
     if constexpr (kGradients) {
       static_for<kReductions>([&](auto index) {
         constexpr int k = decltype(index)::value;
+        if (!kMayHaveAdjoint<k>) return;
         Slope<Value> gradient;
         add_product(gradient, {rows.adjoints[k][lane], rows.has_adjoint[k][lane] != 0},
                     slope<k>(ran, rows, lane, decider));

@@ -51,24 +51,25 @@ struct alignas(64) LaneSum {
   __attribute__((noinline)) void add(const std::int32_t* kinds, const X (*terms)[kLanes], int steps,
                                      bool is_first) {
     run_lanes<kIsCommon>([=, this](auto width) {
-      LaneSum own;
+      using How = Reducer<Kinds, X>;
+      F own_peaks[kLanes];
+      X own_totals[kLanes];
       OP_LANES
-      for (int lane = 0; lane < kLanes; ++lane) {
-        if (is_first) set(lane, {});
-        own.peaks[lane] = peaks[lane];
-      }
-      for_steps(width, 0, Reducer<Kinds, X>::kHasPeak ? steps : 0, [&](int step, int lane) {
-        own.peaks[lane] = Reducer<Kinds, X>::higher(own.peaks[lane], detach(terms[step][lane]).raw);
+      for (int lane = 0; lane < kLanes; ++lane) own_peaks[lane] = Partial<X>::kLowest;
+      if (How::kHasPeak && !is_first) std::copy_n(peaks, kLanes, own_peaks);
+      for_steps(width, 0, How::kHasPeak ? steps : 0, [&](int step, int lane) {
+        own_peaks[lane] = How::higher(own_peaks[lane], detach(terms[step][lane]).raw);
       });
       for_steps(width, 0, steps, [&](int step, int lane) {
-        own.totals[lane] +=
-            Reducer<Kinds, X>{kinds[lane]}.share(terms[step][lane], own.peaks[lane]);
+        own_totals[lane] += How{kinds[lane]}.share(terms[step][lane], own_peaks[lane]);
       });
-      OP_LANES
-      for (int lane = 0; lane < kLanes; ++lane) {
-        const X earlier = Reducer<Kinds, X>{kinds[lane]}.rescaled((*this)[lane], own.peaks[lane]);
-        set(lane, {own.peaks[lane], earlier + own.totals[lane]});
+      if (!is_first) {
+        OP_LANES
+        for (int lane = 0; lane < kLanes; ++lane)
+          own_totals[lane] += How{kinds[lane]}.rescaled((*this)[lane], own_peaks[lane]);
       }
+      OP_LANES
+      for (int lane = 0; lane < kLanes; ++lane) set(lane, {own_peaks[lane], own_totals[lane]});
     });
   }
 

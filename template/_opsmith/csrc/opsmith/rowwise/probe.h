@@ -12,6 +12,8 @@
 // nvcc sum(), so they do not even number the reductions alike.
 #pragma once
 
+#include <cstring>
+
 #include "opsmith/rowwise/kernel.h"
 
 namespace opsmith::detail::rowwise {
@@ -54,6 +56,8 @@ struct Probe {
     Forward kernel;
     Rows rows;
     Params params;
+    Cell<F> cells[64];  // of backward
+    bool is_of_row;
   };
 
   // Each question is a function of its own, which keeps it small enough to be optimised fully.
@@ -76,6 +80,9 @@ struct Probe {
         if constexpr (Glue::kOp.tensors[input].per_row) slopes<input, -1, d>(given);
       });
       static_for<kMostReductions>([&](auto k) { slopes<-1, k, Backward::kWrites + k>(given); });
+#if !defined(__CUDACC__)
+      twins<Kernel<Glue, Pass::backward, F>>(given);
+#endif
     }
   }
 
@@ -191,24 +198,60 @@ struct Probe {
     }
   };
 
+  template <class Real>
+  static OPSMITH_STEP void fill(Trace<Real, kMostReductions>& trace, const Given& given) {
+    trace.position = given.kernel.position;
+    trace.length = given.kernel.length;
+    static_for<kMostReductions>([&](auto k) {
+      trace.peaks[k] = given.rows.peaks[k][0];
+      trace.log_totals[k] = given.rows.log_totals[k][0];
+      trace.results[k] = given.rows.results[k][0];
+    });
+  }
+
   template <int Input, int Result, int Direction>
   OPSMITH_QUESTION void slopes(const Given& given) {
     Given own = given;
     Along<Input> ran;
     ran.present = own.kernel.present;
     static_for<Forward::kReads>([&](auto slot) { ran.cells[slot] = own.kernel.cells[slot]; });
-    ran.trace.position = own.kernel.position;
-    ran.trace.length = own.kernel.length;
-    static_for<kMostReductions>([&](auto k) {
-      ran.trace.peaks[k] = own.rows.peaks[k][0];
-      ran.trace.log_totals[k] = own.rows.log_totals[k][0];
-      ran.trace.results[k] = own.rows.results[k][0];
-      ran.trace.results[k].tangents[0] = {1, k == Result};
-    });
+    fill(ran.trace, own);
+    static_for<kMostReductions>(
+        [&](auto k) { ran.trace.results[k].tangents[0] = {1, k == Result}; });
     Glue::template run<Sloped>(ran, own.params);
     OPSMITH_MARK(ran.reaches_elements, "slope", kMostReductions, Direction);
     static_for<kMostReductions>(
         [&](auto k) { OPSMITH_MARK(ran.trace.terms[k].tangents[0].live, "slope", k, Direction); });
+  }
+
+  // Which two inputs may have different gradients. Those of `x + residual` do not.
+  template <class Backward>
+  OPSMITH_QUESTION void twins(const Given& given) {
+    constexpr int N = Backward::kWrites;
+    using Real = Dual<Plain<F>, N>;
+    Run<Glue, Pass::backward, F, Real, N> ran;
+    ran.is_of_row = given.is_of_row;
+    ran.present = given.kernel.present;
+    static_for<Backward::kReads>([&](auto slot) { ran.cells[slot] = given.cells[slot]; });
+    fill(ran.trace, given);
+    ran.go(given.params);
+    const auto differ = [](const Slope<Plain<F>>& a, const Slope<Plain<F>>& b) {
+      using Bits = std::uint32_t;
+      return (a.live != b.live) |
+             (__builtin_bit_cast(Bits, F{a.value.raw}) != __builtin_bit_cast(Bits, F{b.value.raw}));
+    };
+    static_for<N>([&](auto b) {
+      static_for<b>([&](auto a) {
+        bool differs = differ(ran.gradients[a], ran.gradients[b]);
+        static_for<kMostReductions>([&](auto k) {
+          differs |= differ(ran.trace.terms[k].tangents[a], ran.trace.terms[k].tangents[b]);
+        });
+        differs |= Backward::is_per_row(Backward::kReads + a) !=
+                   Backward::is_per_row(Backward::kReads + b);
+        OPSMITH_MARK(true, "pair", a, b);
+        OPSMITH_MARK(differs, "differs", a, b);
+      });
+    });
   }
 };
 

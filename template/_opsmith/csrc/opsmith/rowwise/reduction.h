@@ -24,7 +24,7 @@ OP_FN float decay(float x) {
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x * 1.44269504f));
   return y;
 #else
-  // glibc's vector exp is a call, and turns scalar on the -inf of a masked term.
+  // glibc's vector exp is a call, and turns scalar where a result is subnormal.
   constexpr float kRounder = 12582912.0f;  // adding 1.5 * 2^23 leaves an integer in the low bits
   const float near = x < -87 ? -87 : x > 0 ? 0 : x;
   const float rounded = near * 1.44269504f + kRounder, n = rounded - kRounder;
@@ -73,6 +73,12 @@ struct Reducer {
 
   // A NaN wins a maximum. In a logsumexp it shows in the total.
   static OP_FN F higher(F a, F b) {
+#if __CUDA_ARCH__ >= 800
+    if constexpr ((Kinds & kMax) && sizeof(F) == 4) {
+      asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+      return a;
+    }
+#endif
     if constexpr (Kinds & kMax) return (a > b) | (a != a) ? a : b;
 #if defined(__CUDA_ARCH__)
     return fmax(a, b);
@@ -121,7 +127,7 @@ struct Reducer {
   OP_FN Slope<X> slope(const X& term, F decider, F peak, const X& total) const {
     Slope<X> found(1);
     if constexpr (Kinds & kLogSumExp)
-      found.value = pick(kLogSumExp, decay(term - peak) * (1 / total), found.value);
+      found.value = pick(kLogSumExp, quick_exp(term - peak) * (1 / total), found.value);
     if constexpr (Kinds & kMax) {
       found.value = pick(kMax, X(1 / detach(total)), found.value);
       found.live = !is(kMax) | (decider == peak) | (peak != peak);

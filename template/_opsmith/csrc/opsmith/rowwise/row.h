@@ -57,6 +57,15 @@ OP_FN X with_value(X x, typename X::Raw value) {
   }
 }
 
+// exp(x) for x <= 0. Its error is about that of rounding x.
+template <class X>
+OP_FN X quick_exp(X x) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (std::is_same_v<X, Plain<float>>) return __expf(x.raw);
+#endif
+  return exp(x);
+}
+
 // The first require() that did not hold.
 struct Failure {
   std::int32_t has_failed = 0;  // a loop that reads only this can vectorise
@@ -86,13 +95,19 @@ struct Trace {
 
   // value - logsumexp(term), as exact as `value - peak` is.
   OP_FN Real normalised(const Real& value, const Real& term, Site site) {
-    Plain<typename Real::Raw> peak, log_total;
-    static_for<Reductions>([&](auto k) {
-      peak = choose(count == k, peaks[k], peak);
-      log_total = choose(count == k, log_totals[k], log_total);
-    });
+    const auto peak = next_of(peaks), log_total = next_of(log_totals);
     const Real rough = value - reduce(kLogSumExp, term, site);
     return with_value(rough, (detach(value) - peak - log_total).raw);
+  }
+
+  // Backward needs the same exponential for the logsumexp's slope, and so computes it once.
+  OP_FN Real softmax(const Real& term, Site site) {
+    const auto share = quick_exp(detach(term) - next_of(peaks)) * quick_exp(-next_of(log_totals));
+    if constexpr (Real::kOrder > 1) {
+      return with_value(exp(normalised(term, term, site)), share.raw);
+    } else {
+      return with_value((term - reduce(kLogSumExp, term, site)) * share, share.raw);
+    }
   }
 
   OP_FN Real reduce(Kind kind, const Real& term, Site site) {
@@ -108,6 +123,15 @@ struct Trace {
     path = path * 31 + site.number;
     ++count;
     return result;
+  }
+
+ private:
+  // That of the reduction that is about to be called.
+  template <class X>
+  OP_FN X next_of(const X (&values)[kSize]) const {
+    X found;
+    static_for<Reductions>([&](auto k) { found = choose(count == k, values[k], found); });
+    return found;
   }
 };
 
@@ -132,7 +156,7 @@ class Row {
   OP_FN Real log_softmax(Real term, Site site = {}) const {
     return trace_.normalised(term, term, site);
   }
-  OP_FN Real softmax(Real term, Site site = {}) const { return exp(log_softmax(term, site)); }
+  OP_FN Real softmax(Real term, Site site = {}) const { return trace_.softmax(term, site); }
   OP_FN Real log_softmax(Real term, Real value, Site site = {}) const {
     return trace_.normalised(value, term, site);
   }

@@ -1,6 +1,6 @@
 opsmith_add_runtime(BINDINGS host/broadcast.cpp host/rows.cpp rowwise/problem.cpp
                     CPU rowwise/strips.cpp
-                    CUDA core/zero.cpp core/finish.cu rowwise/grid.cpp)
+                    CUDA core/zero.cpp core/finish.cu rowwise/grid.cpp rowwise/launch.cpp)
 
 # The probe finds out what the op's function does: see probe.h.
 set(plan "${PROJECT_BINARY_DIR}/plans/${name}")
@@ -29,7 +29,16 @@ foreach(library IN LISTS libraries)
   add_dependencies(${library} plan_${name})
 endforeach()
 set_property(SOURCE ${glue}/cpu.cpp ${glue}/cuda.cu APPEND PROPERTY INCLUDE_DIRECTORIES "${plan}")
-# Each sweep computes a term anew, and must round it alike: a maximum is found again by equality.
-set_property(SOURCE ${glue}/cpu.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+# Each sweep computes a term anew, and must round it alike: a maximum is found again by equality,
+# and in a row of one element a term less its mean must be 0.
 set_property(SOURCE ${glue}/cuda.cu APPEND PROPERTY COMPILE_OPTIONS --fmad=false)
+set_property(SOURCE ${glue}/cpu.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off
+  # g++ 12 vectorises no branch in which a variable's life begins or ends, nor one that goes the
+  # same way for the whole loop. These drop its notes of the first, and take the second out.
+  "$<$<CXX_COMPILER_ID:GNU>:-fno-lifetime-dse;-fstack-reuse=none;--param=max-unswitch-insns=4000>"
+  # This one makes the loops over a short row slower.
+  "$<$<CXX_COMPILER_ID:GNU>:-fno-loop-unroll-and-jam>")
+# Forms of two functions that suit rows: see autodiff/libm.h.
+set_property(SOURCE ${glue}/cpu.cpp ${glue}/cuda.cu APPEND PROPERTY
+             COMPILE_DEFINITIONS OPSMITH_EXPECTS_MASKED_SCORES OPSMITH_EXPECTS_SHARED_DIVISORS)
 install(FILES "${plan}/row_plan.json" DESTINATION ${PROJECT_NAME} RENAME _${name}_row_plan.json)

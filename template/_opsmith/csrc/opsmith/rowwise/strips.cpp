@@ -12,6 +12,7 @@ namespace {
 
 constexpr Index kMostSteps = 512;      // of a strip
 constexpr Index kShortRow = 48;        // shorter rows take a lane each
+constexpr Index kMostTogether = 4;     // strips that take their steps in turn
 constexpr Index kTaskElements = 8192;  // less work does not pay for a thread
 // These are fixed, so that sums do not depend on the number of threads.
 constexpr Index kMostTasks = 64;
@@ -80,7 +81,7 @@ class Stage {
       : tiling_(tiling),
         params_(params),
         parts_(tiling.operands.size()),
-        arrays_(parts_.size()),
+        arrays_(parts_.size() * kMostTogether),
         step_bytes_(parts_.size()) {
     const Index padded_rows = padded(tiling.rows);
     const Index padded_columns = padded(tiling.columns);
@@ -131,10 +132,11 @@ class Stage {
   }
 
   Strip strip(Index number, void* rows) {
+    char** arrays = &arrays_[number % kMostTogether * parts_.size()];
     for (std::size_t slot = 0; slot < parts_.size(); ++slot)
-      arrays_[slot] = parts_[slot].origin + number * parts_[slot].strip_bytes;
+      arrays[slot] = parts_[slot].origin + number * parts_[slot].strip_bytes;
     const int steps = tiling_.is_across ? tile_.columns : cdiv(tile_.columns, kLanes);
-    return {arrays_.data(),
+    return {arrays,
             step_bytes_.data(),
             steps,
             tiling_.is_across,
@@ -255,8 +257,9 @@ class Worker {
         host_(host),
         stage_(tiling, params),
         segments_(std::min(tiling.pieces, kMostTasks)),
-        rows_(allocate(loops_.rows_bytes)),
-        sums_(allocate(segments_ * loops_.sums_bytes)) {}
+        together_(tiling.is_across || tiling.columns > 512 ? 1 : kMostTogether),
+        rows_(allocate(together_ * loops_.rows_bytes)),
+        sums_(allocate(std::max(segments_, together_) * loops_.sums_bytes)) {}
 
   void run(Index number, double* gradients) {
     stage_.load(tiling_.tile(number, 0));
@@ -268,15 +271,23 @@ class Worker {
     if (failure) host_.fail(failure);
   }
 
+  void* rows_of(Index strip) const { return bytes_of(rows_) + strip * loops_.rows_bytes; }
+  void* sums_of(Index i) const { return bytes_of(sums_) + i * loops_.sums_bytes; }
+
+  // Each step of a row waits for the one before. So several strips take each step in turn, and the
+  // processor overlaps them.
   void run_whole(double* gradients) {
-    for (Index i = 0; i < stage_.strips(); ++i) {
-      const Strip strip = stage_.strip(i, rows_.get());
-      loops_.start(strip);
+    for (Index first = 0; first < stage_.strips(); first += together_) {
+      const Index count = std::min(together_, stage_.strips() - first);
+      Strip strips[kMostTogether];
+      for (Index i = 0; i < count; ++i)
+        loops_.start(strips[i] = stage_.strip(first + i, rows_of(i)));
       for (int sweep = 0; sweep < std::max(loops_.sweeps, 1); ++sweep) {
-        if (loops_.sweeps > 0) loops_.add(sweep, strip, sums_.get(), true);
-        check(loops_.end(sweep, strip, sums_.get()));
+        for (Index i = 0; loops_.sweeps > 0 && i < count; ++i)
+          loops_.add(sweep, strips[i], sums_of(i), true);
+        for (Index i = 0; i < count; ++i) check(loops_.end(sweep, strips[i], sums_of(i)));
       }
-      if (loops_.has_last_sweep) check(loops_.write(strip));
+      for (Index i = 0; loops_.has_last_sweep && i < count; ++i) check(loops_.write(strips[i]));
     }
     stage_.store(true, nullptr);
     stage_.store(false, gradients);
@@ -301,9 +312,6 @@ class Worker {
   }
 
   void run_in_pieces(Index number, double* gradients) {
-    const auto sums_of = [&](Index segment) {
-      return bytes_of(sums_) + segment * loops_.sums_bytes;
-    };
     loops_.start(stage_.strip(0, rows_.get()));
     for (int sweep = 0; sweep < std::max(loops_.sweeps, 1); ++sweep) {
       if (loops_.sweeps > 0) {
@@ -330,7 +338,7 @@ class Worker {
   const void* params_;
   const Host& host_;
   Stage stage_;
-  Index segments_;
+  Index segments_, together_;
   Memory rows_, sums_;
 };
 

@@ -1,0 +1,3 @@
+# Opsmith format 1
+def reference(a, b):
+    return a / b
