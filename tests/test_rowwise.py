@@ -31,7 +31,7 @@ def cross_entropy(package):
 
 
 @pytest.fixture(autouse=True)
-def seed():
+def seeded():
     torch.manual_seed(0)
 
 
