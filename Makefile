@@ -6,8 +6,9 @@ BIN := $(CURDIR)/.venv/bin
 # Two workers keep two cores busy between builds. Spinning threads would starve each other.
 PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist worksteal
 READY := .venv/ready
-# Older nvcc releases, and a compiler cache. Without micromamba some tests skip, and all take longer.
-TOOLKITS := $(if $(shell command -v micromamba),.venv/cuda-12.4/bin/nvcc .venv/cuda-12.8/bin/nvcc .venv/ccache)
+# Other compilers, and a compiler cache. Without micromamba some tests skip, and all take longer.
+TOOLKITS := $(if $(shell command -v micromamba),.venv/cuda-12.4/bin/nvcc .venv/cuda-12.8/bin/nvcc \
+	.venv/gcc-11 .venv/gcc-14 .venv/ccache)
 SOURCE := $(or $(wildcard benchmarks/$(EXAMPLE)),examples/$(EXAMPLE))
 DEMO := build/$(EXAMPLE)
 CXX_FILES = git ls-files -z --cached --others --exclude-standard '*.h' '*.cpp' '*.cu' '*.cuh' | xargs -0
@@ -46,6 +47,9 @@ demo: example
 
 .venv/ccache: | $(READY)
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge ccache
+
+.venv/gcc-%: | $(READY)
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge gxx=$*
 
 .venv/cuda-%/bin/nvcc: | $(READY)
 	micromamba create --yes --quiet --prefix $(CURDIR)/.venv/cuda-$* --channel conda-forge \

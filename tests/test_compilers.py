@@ -51,16 +51,17 @@ def test_the_cache_on_disk_follows_the_op(template, tmp_path):
 
 def test_compiled_autograd_on_the_first_backward(built):
     script = """if True:
-        import torch, add_one_ops, helpers_ops, snake_ops
+        import torch, add_one_ops, add_rms_norm_ops, helpers_ops, snake_ops
         x = torch.arange(4.0, dtype=torch.double, requires_grad=True)
         y = add_one_ops.add_one(helpers_ops.reverse(x)[None, None, None]) * torch.arange(4)
-        y = y + 0 * snake_ops.snake(x, x + 1)
+        y = y + 0 * snake_ops.snake(x, x + 1) + 0 * add_rms_norm_ops.add_rms_norm(x, x + 1, x)[0]
         compiler = torch.compile(backend="aot_eager", fullgraph=True)
         with torch._dynamo.compiled_autograd._enable(compiler):
             y.sum().backward()
         print(x.grad.tolist())
     """
-    path = ":".join(str(built(name) / "src") for name in ("add_one", "helpers", "snake"))
+    names = ("add_one", "add_rms_norm", "helpers", "snake")
+    path = ":".join(str(built(name) / "src") for name in names)
     assert "[3.0, 2.0, 1.0, 0.0]" in run(sys.executable, "-c", script, PYTHONPATH=path)
 
 

@@ -28,12 +28,16 @@ def find(tmp_path):
     return run_search
 
 
-def toolkit(version):
+def installed(name):
     """`make test` installs these, where it finds micromamba."""
-    folder = TOOLS.parent / f"cuda-{version}"
+    folder = TOOLS.parent / name
     if not folder.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"nvcc {version} is not installed")
-    return str(folder)
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return folder
+
+
+def toolkit(version):
+    return str(installed(f"cuda-{version}"))
 
 
 def assert_refused(find, message, **variables):
@@ -53,8 +57,17 @@ def test_every_pattern_compiles_with_cuda_12(template, tmp_path):
         assert f"NVIDIA {version}" in log and "warning" not in log
 
 
-def unoptimised(folder):
-    return script(folder / "quick-g++", 'exec g++ "$@" -O0')
+@pytest.mark.builds
+@pytest.mark.parametrize("version", [11, 14])
+def test_every_pattern_compiles_with_another_gcc(template, tmp_path, version):
+    compiler = unoptimised(tmp_path, installed(f"gcc-{version}") / "bin/g++")
+    repo = render_named(template, tmp_path / "repo", "pitfalls")
+    log = build(repo, OPSMITH_CUDA="0", CXX=str(compiler))
+    assert f"GNU {version}" in log and "warning" not in log
+
+
+def unoptimised(folder, compiler="g++"):
+    return script(folder / "quick-g++", f'exec {compiler} "$@" -O0')
 
 
 @pytest.mark.parametrize(

@@ -32,11 +32,8 @@ class Op(BaseOp):
         """The positions of the outputs that spare `backward` some work. They have no gradient."""
         return [i for i, spec in enumerate(self.declaration.outputs) if spec.saved]
 
-    @functools.cached_property
-    def twins(self) -> list[tuple[int, int]]:
-        return self.declaration.twins()
-
     def register_derivatives(self) -> None:
+        self.twins = self.declaration.twins()  # not lazily: compiled autograd traces `backward`
         third = NoDerivative(f"{self.declaration.name} has no third derivative")
         self.add_kernel("backward", BackwardRule(self, len(self.saved) + len(self.y)))
         self.add_kernel("tangent", TangentRule(self, len(self.x)))

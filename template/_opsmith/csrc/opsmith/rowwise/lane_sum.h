@@ -86,7 +86,7 @@ struct alignas(64) LaneSum {
   __attribute__((noinline)) void join_lanes(std::int32_t kind) {
     run_lanes<kIsCommon>([=, this](auto) {
       const Reducer<Kinds, X> how{kind};
-      if constexpr (how.kHasPeak) {
+      if constexpr (Reducer<Kinds, X>::kHasPeak) {
         const F peak = fold_lanes(peaks, [&](F a, F b) { return how.higher(a, b); });
         OP_LANES
         for (int lane = 0; lane < kLanes; ++lane)
