@@ -16,7 +16,8 @@ def reference(image, guide, grid):
     places = torch.stack([x, y, 2 * guide - 1], dim=3)[:, None]
     maps = F.grid_sample(grid, places, padding_mode="border", align_corners=False)
     matrix, offset = maps.reshape(N, C, C + 1, H, W).split([C, 1], dim=2)
-    return (matrix * image[:, None]).sum(2) + offset.squeeze(2)
+    # grid_sample's border hides a NaN coordinate.
+    return (matrix * image[:, None]).sum(2) + offset.squeeze(2) + 0 * guide.detach()[:, None]
 
 
 def adjust(inputs):
