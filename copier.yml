@@ -38,6 +38,7 @@ _exclude:
   - /_opsmith/csrc/opsmith/derived/memory.h
   - /_opsmith/csrc/opsmith/derived/sum_over.h
   - /_opsmith/csrc/opsmith/derived/sums.h
+  - /_opsmith/tools/plan_rows.py
 
 _message_after_copy: |
 
@@ -159,6 +160,16 @@ along:
   ask: false
   default: []
 
+states:
+  type: yaml
+  ask: false
+  default: {}
+
+reverse:
+  type: yaml  # a bool, or the name of an argument
+  ask: false
+  default: false
+
 over:
   type: str
   ask: false
@@ -233,8 +244,8 @@ ops:
     {{ parse_project(
       dict(format=format, op_name=op_name, pattern=pattern, signature=signature, arity=arity,
            kernel=kernel, layout=layout, tensors=tensors, sizes=sizes, requires=requires,
-           along=along, over=over, sum_over=sum_over, sums=sums, specialize=specialize,
-           dtypes=dtypes, autocast=autocast, aten=aten, more_ops=more_ops,
+           along=along, states=states, reverse=reverse, over=over, sum_over=sum_over, sums=sums,
+           specialize=specialize, dtypes=dtypes, autocast=autocast, aten=aten, more_ops=more_ops,
            package_name=package_name, description=description, author=author, license=license),
       _copier_conf.dst_path) }}
 
@@ -243,7 +254,8 @@ pages:
   type: yaml
   when: false
   default: [answers, benchmark, building, custom, existing-project, gather-scatter,
-            gather-scatter-speed, layouts, maths, pointwise, rowwise, shipping, testing, updating]
+            gather-scatter-speed, layouts, maths, pointwise, rowwise, scan, shipping, testing,
+            updating]
 
 is_new:
   type: bool

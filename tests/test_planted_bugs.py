@@ -37,6 +37,10 @@ def norm(old, new, says):
     return Bug("norm/kernel.h", old, new, says)
 
 
+def echo(old, new, says):
+    return Bug("echo/kernel.h", old, new, says)
+
+
 def scaled(old, new, says):
     return Bug("scaled/cpu.cpp", old, new, says)
 
@@ -113,6 +117,14 @@ CPU_BUGS = {
     ),
     "softmax that large scores spoil": norm(
         "op.softmax(op.x)", "exp(op.x - op.logsumexp(op.x))", "out is wrong in"
+    ),
+    "state with no gradient": echo("* op.h", "* detach(op.h)", "grad_x is wrong"),
+    "output of the state before": echo(
+        "op.h = sigmoid(op.gate) * op.h + op.x;\n  op.out = sin(op.h);",
+        "op.out = sin(op.h);\n  op.h = sigmoid(op.gate) * op.h + op.x;", "out is wrong in",
+    ),
+    "state lost in a long scan": echo(
+        "* op.h", "* where(op.position == 64, 0, op.h)", "only at these sizes"
     ),
     "x and y swapped": Bug(
         "warp/kernel.h", "x + op.flow(n, 0,", "x + op.flow(n, 1,", "out is wrong"

@@ -5,7 +5,8 @@ import random
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.utils._python_dispatch import TorchDispatchMode
+
+from launches import Launches
 
 INF = float("inf")
 
@@ -226,14 +227,6 @@ def test_a_weights_gradient_does_not_depend_on_the_threads(add_rms_norm):
     finally:
         torch.set_num_threads(threads)
     assert torch.equal(*found)
-
-
-class Launches(TorchDispatchMode):
-    count = 0
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        self.count += func.namespace.endswith("_ops")
-        return func(*args, **(kwargs or {}))
 
 
 def test_vmap_takes_one_launch_whatever_the_row(rows, layer_norm2d, cross_entropy, device):

@@ -116,6 +116,15 @@ function(opsmith_add_aten source)
   target_sources(aten PRIVATE ${source})
 endfunction()
 
+# For a function that several loops run, and that must give the same bits in each.
+function(opsmith_round_alike glue)
+  set_property(SOURCE ${glue}/cuda.cu APPEND PROPERTY COMPILE_OPTIONS --fmad=false)
+  set_property(SOURCE ${glue}/cpu.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off
+    # g++ 12 vectorises no branch in which a variable's life begins or ends, nor one that goes the
+    # same way for the whole loop. These drop its notes of the first, and take the second out.
+    "$<$<CXX_COMPILER_ID:GNU>:-fno-lifetime-dse;-fstack-reuse=none;--param=max-unswitch-insns=4000>")
+endfunction()
+
 # opsmith_add_op(<name> <its pattern's folder in csrc/opsmith> [ATEN] [CONTIGUOUS] [UNFUSED])
 function(opsmith_add_op name engine)
   set(glue _opsmith/csrc/glue/${name})

@@ -50,15 +50,16 @@ def wrong_shapes(subject, arguments):
     for spec in subject.op.inputs:
         if (x := given.get(spec.name)) is None:
             continue
+        if spec.components:
+            yield spec.name, x[..., 1:], f"{spec.name} should have a last dimension"
+            continue
         if spec.per_row:
             wider = x.new_zeros(max(x.shape, default=1) + 1)
             yield spec.name, wider, f"{spec.name}(: dimension 0)? should"
             continue
         if not subject.is_shaped:
-            others = [
-                y for n, y in given.items() if n != spec.name and not subject.op.spec(n).per_row
-            ]
-            widths = [y.shape[-1] for y in others if y.dim()]
+            others = [s for s in map(subject.op.spec, given) if s != spec and not s.per_row]
+            widths = [size for s in others for size in s.leading(given[s.name].shape)[-1:]]
             if max(widths, default=1) > 1:
                 yield spec.name, x.new_zeros(max(widths) + 1), r"\w+: dimension \d+ should be"
             continue

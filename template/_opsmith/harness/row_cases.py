@@ -1,4 +1,4 @@
-"""The default cases of an op whose tensors broadcast and have rows."""
+"""The default cases of an op whose tensors broadcast and have rows: a rowwise op or a scan."""
 
 import torch
 
@@ -11,26 +11,35 @@ from .scalars import scalar_values
 keys = broadcast_cases.keys
 # Lanes of a warp, whole packs, several warps, and a last partial pack.
 LENGTHS = (1, 8, 33, 96, 1000, 1025)
+# For a scan: about a saved state, and about a tile.
+STEPS = (1, 16, 17, 96, 133)
 
 
 def _whole(subject):
     return [spec.name for spec in subject.op.inputs if not spec.per_row]
 
 
+def _sized(subject, shapes):
+    """These shapes, with a last dimension added for each vector."""
+    lasts = {spec.name: [spec.components] * (spec.components > 0) for spec in subject.op.inputs}
+    return {name: (*shape, *lasts[name]) for name, shape in shapes.items()}
+
+
+def _broadcast_shape(subject, shapes):
+    given = {name: shape for name, shape in shapes.items() if shape is not None}
+    return torch.broadcast_shapes(*(subject.op.spec(n).leading(s) for n, s in given.items()))
+
+
 def shapes(subject, case):
     """A tensor that a case leaves out has the shape of the first that it gives, or of its rows."""
     case = case | {name: tuple(x.shape) for name, x in tensors_of(case).items()}
-    given = [case[name] for name in _whole(subject) if case.get(name) is not None]
-    first = given[0] if given else _shape(subject)
-    found = {name: case.get(name, first) for name in _whole(subject)}
-    whole = torch.broadcast_shapes(*(shape for shape in found.values() if shape is not None))
-    scalars = subject.scalars_of(case)
-    return {
-        spec.name: found[spec.name]
-        if spec.name in found
-        else case.get(spec.name, tuple(subject.op.rows_shape(spec, whole, scalars)))
-        for spec in subject.op.inputs
-    }
+    given = [{name: case[name]} for name in _whole(subject) if case.get(name) is not None]
+    first = _broadcast_shape(subject, given[0]) if given else _shape(subject)
+    found = {name: case.get(name, shape) for name, shape in _all(subject, first).items()}
+    whole, scalars = _broadcast_shape(subject, found), subject.scalars_of(case)
+    rows = {s.name: subject.op.rows_shape(s, whole, scalars) for s in subject.op.inputs}
+    usual = _sized(subject, rows) | found
+    return {name: case.get(name, shape) for name, shape in usual.items()}
 
 
 filled = shapes
@@ -39,7 +48,8 @@ filled = shapes
 def broadcast(subject, arguments):
     """The op broadcasts before it reduces, which a reference would not do by itself."""
     given = {name: arguments[name] for name in _whole(subject) if arguments[name] is not None}
-    return dict(zip(given, torch.broadcast_tensors(*given.values()), strict=True))
+    shapes = _all(subject, _broadcast_shape(subject, {n: x.shape for n, x in given.items()}))
+    return {name: x.expand(shapes[name]) for name, x in given.items()}
 
 
 def is_valid(subject, case):
@@ -74,7 +84,16 @@ def _shape(subject, length=None, others=(2, 3, 2, 5)):
 
 
 def _all(subject, shape):
-    return dict.fromkeys(_whole(subject), shape)
+    return _sized(subject, dict.fromkeys(_whole(subject), shape))
+
+
+def _one(subject, shape, name, own):
+    """All have this shape, except for one input."""
+    return _all(subject, shape) | _sized(subject, {name: own})
+
+
+def _lengths(subject):
+    return STEPS if subject.op.pattern == "scan" else LENGTHS
 
 
 def first_case(subject):
@@ -95,16 +114,16 @@ def _broadcast_cases(subject):
     for name in names[1:]:
         partly = tuple(size if dim % 2 else 1 for dim, size in enumerate(small))
         each = (small[0], *[1] * (len(small) - 2), small[-1])
-        cases += [_all(subject, small) | {name: own} for own in (each, partly, ())]
-    for shape in (small, large, _shape(subject, 1025, (1, 3, 3, 1))):
-        cases.append(_all(subject, _weight(subject, shape)) | {names[0]: shape})
+        cases += [_one(subject, small, name, own) for own in (each, partly, ())]
+    for shape in (small, large, _shape(subject, _lengths(subject)[-1], (1, 3, 3, 1))):
+        cases.append(_one(subject, _weight(subject, shape), names[0], shape))
     rows = [spec.name for spec in subject.op.inputs if spec.per_row]
-    return cases * (len(names) > 1) + [_all(subject, small) | {name: ()} for name in rows]
+    return cases * (len(names) > 1) + [_one(subject, small, name, ()) for name in rows]
 
 
 def more_cases(subject):
     first, (rank, row) = _all(subject, _shape(subject)), _row(subject)
-    sizes = [_shape(subject, length) for length in LENGTHS]
+    sizes = [_shape(subject, length) for length in _lengths(subject)]
     sizes += [_shape(subject, 12, (3, 8, 10, 16))]
     outside = [dim for dim in range(rank) if dim not in row]
     sizes += [tuple(2 * (dim != empty) for dim in range(rank)) for empty in outside[:1]]
@@ -126,7 +145,7 @@ def more_cases(subject):
 
 def layout_cases(subject):
     small, last = _shape(subject), _whole(subject)[1:][-1:]
-    weighted = _all(subject, small) | dict.fromkeys(last, _weight(subject, small))
+    weighted = _all(subject, small) | _sized(subject, dict.fromkeys(last, _weight(subject, small)))
     return [_all(subject, _shape(subject, 16, (3, 8, 2, 4))), weighted]
 
 
@@ -138,6 +157,8 @@ def with_batch(subject, size):
 
 
 def benchmark_cases(subject):
+    if subject.op.pattern == "scan":  # the reference is a Python loop over the steps
+        return [_all(subject, _shape(subject, 256, (n, 16, 16, n))) for n in (32, 4)]
     is_last = _row(subject)[1].start == _row(subject)[0] - 1
     shapes = (
         [(2, 4, 2048, 4096), (1, 2, 512, 768)] if is_last else [(64, 128, 64, 64), (8, 32, 32, 32)]

@@ -26,6 +26,7 @@ class Release(NamedTuple):
 
 
 DERIVED = "_opsmith/csrc/opsmith/derived"
+PLAN_ROWS = "_opsmith/tools/plan_rows.py"
 RELEASES = [
     Release(
         "tools/rendered.json",
@@ -49,6 +50,7 @@ RELEASES = [
             for name in "axes grid long_sums loop memory sum_over sums".split()
         ),
     ),
+    Release(PLAN_ROWS, "_opsmith/tools/read_probes.py", {}, (PLAN_ROWS,)),
 ]
 
 

@@ -23,6 +23,12 @@ more_ops:
     signature: (Tensor x, Tensor weight, float shift=1.0) -> Tensor
     along: 1
     dtypes: float32
+  echo:
+    pattern: scan
+    signature: (Tensor x, Tensor gate, Tensor? before=None) -> (Tensor out, Tensor after)
+    along: 1
+    states: {h: {initial: before, final: after}}
+    dtypes: float32
   decay: {signature: (Tensor x) -> Tensor, dtypes: float64}
   warp:
     pattern: gather

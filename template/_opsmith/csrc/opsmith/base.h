@@ -86,7 +86,13 @@ struct Optional {
   OP_FN explicit operator bool() const { return present; }
   OP_FN const T& operator*() const { return value; }
   OP_FN const T* operator->() const { return &value; }
-  OP_FN T value_or(T fallback) const { return present ? value : fallback; }
+  OP_FN T value_or(T fallback) const {
+    if constexpr (requires { choose(present, value, fallback); }) {
+      return choose(present, value, fallback);  // which vectorises: see autodiff/number.h
+    } else {
+      return present ? value : fallback;
+    }
+  }
 };
 
 // An `int[Length]` argument. A Length of 0 stands for `int[]`, of up to kMaxListSize values.

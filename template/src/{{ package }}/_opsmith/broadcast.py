@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .declaration import BaseDeclaration, Pass, Results, Split
-from .layout import Form, device_of, fixed_order, stride_order, trailing_order
+from .layout import Form, device_of, fixed_order, holds, stride_order, trailing_order
 
 
 class Declaration(BaseDeclaration):
@@ -35,14 +35,22 @@ class Declaration(BaseDeclaration):
     def _shape(self, arguments: Mapping[str, Any]) -> Sequence[int]:
         whole = self._whole(arguments)
         try:
-            shape: Sequence[int] = torch.broadcast_shapes(*(x.shape for x in whole.values()))
+            shape: Sequence[int] = torch.broadcast_shapes(
+                *(self.spec(name).leading(x.shape) for name, x in whole.items())
+            )
         except (RuntimeError, ValueError) as error:
             shapes = ", ".join(f"{name} {list(x.shape)}" for name, x in whole.items())
             raise RuntimeError(f"{self.name}: these shapes should broadcast: {shapes}") from error
         return shape
 
     def forms(self, arguments: Mapping[str, Any]) -> dict[str, Form]:
+        for spec in (spec for spec in self.inputs if spec.components):
+            x = arguments[spec.name]
+            if x is not None and (x.dim() == 0 or holds(x.shape[-1] != spec.components)):
+                problem = f"should have a last dimension of {spec.components}, got shape"
+                raise RuntimeError(f"{self.name}: {spec.name} {problem} {list(x.shape)}")
         given, shape = self._whole(arguments), self._shape(arguments)
+        given = {n: x[..., 0] if self.spec(n).components else x for n, x in given.items()}
         dtype = self._promote(arguments)
         self.check_dtype(dtype)
         automatic = stride_order(len(shape), list(given.values()))
@@ -52,8 +60,10 @@ class Declaration(BaseDeclaration):
                 automatic if spec.layout == "automatic" else fixed_order(len(shape), spec.layout)
             )
             own = given[spec.name].shape if spec.name in given else shape
-            own_dtype = spec.dtype(dtype, arguments)
-            result[spec.name] = Form(own, trailing_order(order, len(own)), own_dtype)
+            order = trailing_order(order, len(own))
+            if spec.components:
+                own, order = [*own, spec.components], [len(own), *order]
+            result[spec.name] = Form(own, order, spec.dtype(dtype, arguments))
         return result
 
     def _ranks(self, step: Pass, stacked: Mapping[str, Any]) -> dict[str, int]:

@@ -27,12 +27,17 @@ class TensorSpec:
     batched: bool = False
     per_row: bool = False
     keepdim: bool = False
+    components: int = 0  # the size of a vector's last dimension, which does not broadcast
     dtype_of: str | None = None  # the input whose dtype this output has
     dims: Sequence[str] = ()  # expressions, after any batch dimensions
 
     @property
     def is_floating(self) -> bool:
         return self.element in ("real", "acc") or "float" in self.element
+
+    def leading(self, shape: Sequence[int]) -> Sequence[int]:
+        """The part of the tensor's shape that broadcasts."""
+        return shape[:-1] if self.components else shape
 
     def dtype(
         self, call_dtype: torch.dtype, inputs: Mapping[str, Any] | None = None

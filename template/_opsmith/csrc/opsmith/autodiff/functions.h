@@ -212,17 +212,17 @@ OP_FN std::int32_t abs(std::int32_t x) { return x < 0 ? -x : x; }
 OP_FN std::int64_t abs(std::int64_t x) { return x < 0 ? -x : x; }
 
 template <Numeric X>
-OP_FN bool isnan(X x) {
+OP_FN auto isnan(X x) {
   return x != x;
 }
 
 template <Numeric X>
-OP_FN bool isinf(X x) {
+OP_FN auto isinf(X x) {
   return abs(x) == kInfinity;
 }
 
 template <Numeric X>
-OP_FN bool isfinite(X x) {
+OP_FN auto isfinite(X x) {
   return abs(x) < kInfinity;
 }
 

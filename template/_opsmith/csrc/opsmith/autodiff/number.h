@@ -6,6 +6,7 @@
 #pragma once
 
 #include <limits>
+#include <utility>
 
 #include "opsmith/base.h"
 
@@ -19,6 +20,10 @@ concept Number = requires { T::kOrder; };
 
 template <class T>
 concept Numeric = Builtin<T> || Number<T>;
+
+// A number that has its own way to apply a function, as a vector does to each component.
+template <class T>
+concept AppliesRules = T::kAppliesRules;
 
 // A float or double with no derivative. Unlike a raw float, it keeps `0.5 * x` in its own type.
 template <class F>
@@ -100,6 +105,20 @@ OP_FN T refuse_cast() {
 
 }  // namespace internal
 
+// An array that is constructed with no loop. g++ would unroll that too late to see which slopes are
+// dead, and then vectorise nothing.
+template <class T, int N>
+struct Several {
+  T items[N];
+
+  OP_FN Several() : Several(std::make_integer_sequence<int, N>{}) {}
+  template <int... I>
+  OP_FN explicit Several(std::integer_sequence<int, I...>) : items{(void(I), T())...} {}
+
+  OP_FN T& operator[](int i) { return items[i]; }
+  OP_FN const T& operator[](int i) const { return items[i]; }
+};
+
 // A value with its derivatives in N directions.
 template <class V, int N>
 struct Dual {
@@ -109,7 +128,7 @@ struct Dual {
   static constexpr int kDirections = N;
 
   V value;
-  Slope<V> tangents[N];
+  Several<Slope<V>, N> tangents;
 
   Dual() = default;
   template <class T>
@@ -133,10 +152,14 @@ struct Dual {
   OP_FN void add_terms(const Slopes& slopes, const Arg& arg, const Rest&... rest) {
     if constexpr (!Constant<Arg>) {
       const Slope<V> slope(slopes.first);
-      OP_UNROLL
-      for (int i = 0; i < N; ++i) add_product(tangents[i], slope, arg.tangents[i]);
+      add_term(slope, arg, std::make_integer_sequence<int, N>{});
     }
     if constexpr (sizeof...(Rest) > 0) add_terms(slopes.rest, rest...);
+  }
+
+  template <class Arg, int... I>
+  OP_FN void add_term(const Slope<V>& slope, const Arg& arg, std::integer_sequence<int, I...>) {
+    (add_product(tangents[I], slope, arg.tangents[I]), ...);
   }
 };
 
@@ -164,16 +187,21 @@ OP_FN X choose(bool condition, const X& a, const X& b) {
     return __builtin_bit_cast(F, (__builtin_bit_cast(Bits, F{a.raw}) & mask) |
                                      (__builtin_bit_cast(Bits, F{b.raw}) & ~mask));
   } else {
-    X chosen(choose(condition, a.value, b.value));
-    OP_UNROLL
-    for (int i = 0; i < X::kDirections; ++i) {
-      const auto &first = a.tangents[i], &second = b.tangents[i];
-      chosen.tangents[i] = {choose(condition, first.value, second.value),
-                            bool((condition & first.live) | (!condition & second.live))};
-    }
-    return chosen;
+    return choose(condition, a, b, std::make_integer_sequence<int, X::kDirections>{});
   }
 #endif
+}
+
+template <class V>
+OP_FN Slope<V> choose(bool condition, const Slope<V>& a, const Slope<V>& b) {
+  return {choose(condition, a.value, b.value), bool((condition & a.live) | (!condition & b.live))};
+}
+
+template <class X, int... I>
+OP_FN X choose(bool condition, const X& a, const X& b, std::integer_sequence<int, I...>) {
+  X chosen(choose(condition, a.value, b.value));
+  ((chosen.tangents[I] = choose(condition, a.tangents[I], b.tangents[I])), ...);
+  return chosen;
 }
 
 // sum += a * b, unless either is dead.
@@ -230,6 +258,8 @@ OP_FN auto evaluate(Args... args) {
   if constexpr (Builtin<T>) {
     using F = std::conditional_t<std::is_same_v<std::common_type_t<Args...>, float>, float, double>;
     return evaluate<Rule>(Plain<F>(args)...).raw;
+  } else if constexpr (AppliesRules<T>) {
+    return T::template apply<Rule>(args...);
   } else if constexpr (Constant<T>) {
     return T(Rule::value(T(args)...));
   } else if constexpr (Constant<typename T::Value> && internal::HasBoth<Rule>) {

@@ -24,6 +24,8 @@ struct TensorSpec {
   int dtype_of = -1;     // the input whose dtype this output has
   bool per_row = false;  // it has one value for each row
   bool keepdim = false;  // and sizes of 1 in place of the row's dimensions
+  int components = 0;    // the size of a vector's last dimension, which does not broadcast
+  int state = -1;        // the state of a scan whose first or last value it is
   // The rest is for tensors with a declared shape.
   const char* shape = "";
   int rank = 0;           // without the batch dimensions

@@ -50,6 +50,12 @@ class Host {
   virtual bool is_channels_last(int tensor) const = 0;
   // A dense copy of the tensor in a slot that the pass reads. `order` is innermost first.
   virtual Buffer rearranged(int slot, const std::vector<int>& order) = 0;
+  // An uninitialised dense tensor, which lives as scratch memory does.
+  virtual Buffer temporary(const std::vector<Index>& sizes, const std::vector<int>& order,
+                           DType dtype) = 0;
+  // Sums `parts` over the dimensions in which `result` has a size of 1, in a fixed order. Each may
+  // be any view of the tensor that it belongs to.
+  virtual void sum_into(const Buffer& result, const Buffer& parts) = 0;
   // Takes ownership of a tensor that ATen code made, as the pass's result at that position.
   virtual void adopt(int result, void* handle) = 0;
 

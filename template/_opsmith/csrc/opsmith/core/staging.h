@@ -25,7 +25,7 @@ void with_types(DType dtype, const Body& body) {
 template <class To, class From>
 void copy_tile(To* to, Index to_column, Index to_row, const From* from, Index from_column,
                Index from_row, Index columns, Index rows) {
-  if (to_column == 1 && from_column <= 1) {
+  if (to_column == 1 && (from_column == 0 || from_column == 1)) {
     return vectorised([=] {
       for (Index row = 0; row < rows; ++row) {
         To* __restrict target = to + row * to_row;

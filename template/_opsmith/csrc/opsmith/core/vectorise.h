@@ -46,12 +46,20 @@ __attribute__((flatten, noinline)) void run_baseline(const Body& body) {
   body();
 }
 
+inline bool has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
+
+// For a body so long that it is compiled in full only once.
+template <class Body>
+void vectorised_once(const Body& body) {
+  has_avx2() ? run_avx2(body) : run_quickly_built(body);
+}
+
 template <class Wide, class Middle, class Narrow>
 void run_best(const Wide& avx512, const Middle& avx2, const Narrow& baseline) {
   if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512vl")) {
     run_avx512(avx512);
-  } else if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+  } else if (has_avx2()) {
     run_avx2(avx2);
   } else {
     run_baseline(baseline);
@@ -62,6 +70,11 @@ void run_best(const Wide& avx512, const Middle& avx2, const Narrow& baseline) {
 
 template <class Body>
 void run_baseline(const Body& body) {
+  body();
+}
+
+template <class Body>
+void vectorised_once(const Body& body) {
   body();
 }
 

@@ -21,7 +21,7 @@ BroadcastCall::BroadcastCall(const Declaration& op, Pass pass,
     : Call(op, pass, inputs) {
   std::vector<Buffer> geometries(op.inputs);
   for (int i = 0; i < op.inputs; ++i) {
-    if (!op.tensors[i].per_row) geometries[i] = geometry_of(inputs_[i]);
+    if (!op.tensors[i].per_row) geometries[i] = leading_geometry(i);
   }
   shape_ = broadcast_shape(geometries);
   for (int i = 0; i < op.inputs; ++i) {
@@ -31,8 +31,18 @@ BroadcastCall::BroadcastCall(const Declaration& op, Pass pass,
   promote();
 }
 
+Buffer BroadcastCall::leading_geometry(int i) const {
+  Buffer input = geometry_of(inputs_[i]);
+  const int components = op_.tensors[i].components;
+  if (components && inputs_[i] && (input.rank == 0 || input.sizes[--input.rank] != components)) {
+    fail(concat(name_of(i), " should have a last dimension of ", components, ", got shape ",
+                describe(shape_of(*inputs_[i]))));
+  }
+  return input;
+}
+
 void BroadcastCall::check_broadcast(int i, const Shape& shape) const {
-  const Buffer input = geometry_of(inputs_[i]);
+  const Buffer input = leading_geometry(i);
   if (input.rank > std::ssize(shape)) {
     fail(concat(name_of(i), " should broadcast to ", describe(shape), ", got shape ",
                 describe(shape_of(*inputs_[i]))));
@@ -65,11 +75,15 @@ void BroadcastCall::promote() {
 
 Call::Form BroadcastCall::form(int tensor) const {
   Shape shape = tensor < op_.inputs ? shape_of(*inputs_[tensor]) : shape_;
-  const Layout layout = op_.tensors[tensor].layout;
-  const int rank = static_cast<int>(shape.size());
-  if (layout == Layout::automatic) return {std::move(shape), trailing_order(order_, rank)};
-  return {std::move(shape),
-          trailing_order(fixed_order(static_cast<int>(shape_.size()), layout), rank)};
+  const TensorSpec& spec = op_.tensors[tensor];
+  if (spec.components && tensor >= op_.inputs) shape.push_back(spec.components);
+  const int rank = static_cast<int>(shape.size()) - (spec.components > 0);
+  Order order =
+      spec.layout == Layout::automatic
+          ? trailing_order(order_, rank)
+          : trailing_order(fixed_order(static_cast<int>(shape_.size()), spec.layout), rank);
+  if (spec.components) order.insert(order.begin(), rank);
+  return {std::move(shape), std::move(order)};
 }
 
 // Kernels that compute in float32 read and write the 16-bit dtypes too, so those need no copy.

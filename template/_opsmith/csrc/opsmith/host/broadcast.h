@@ -27,6 +27,8 @@ class BroadcastCall : public Call {
   Order order_;
 
  private:
+  // An input's sizes and strides, less those of a vector's last dimension.
+  Buffer leading_geometry(int input) const;
   void promote();
 };
 

@@ -1,5 +1,7 @@
 #include "opsmith/host/call.h"
 
+#include <torch/csrc/stable/ops.h>
+
 namespace opsmith::detail {
 namespace {
 
@@ -16,16 +18,6 @@ DType default_dtype() {
   TORCH_ERROR_CODE_CHECK(
       torch_call_dispatcher("aten::empty", "memory_format", stack, TORCH_ABI_VERSION));
   return dtype_of(torch::stable::detail::to<Tensor>(stack[0])).value();
-}
-
-Buffer buffer_of(const MaybeTensor& tensor) {
-  Buffer buffer = geometry_of(tensor);
-  if (!tensor) return buffer;
-  // Results are fresh, and a mutable pointer would copy a lazily cloned input.
-  buffer.data = const_cast<void*>(tensor->const_data_ptr());
-  buffer.dtype = *dtype_of(*tensor);
-  buffer.handle = tensor->get();
-  return buffer;
 }
 
 }  // namespace
@@ -162,6 +154,19 @@ Buffer Call::rearranged(int slot, const Order& order) {
   const Tensor& tensor = *reads_[slot];
   const Form form{shape_of(tensor), order};
   return buffer_of(temporaries_.emplace_back(copy(tensor, form, *dtype_of(tensor), device_)));
+}
+
+Buffer Call::temporary(const Shape& sizes, const Order& order, DType dtype) {
+  return buffer_of(temporaries_.emplace_back(new_tensor({sizes, order}, dtype, device_)));
+}
+
+void Call::sum_into(const Buffer& result, const Buffer& parts) {
+  Shape dims;
+  for (int dim = 0; dim < result.rank; ++dim) {
+    if (result.sizes[dim] != parts.sizes[dim]) dims.push_back(dim);
+  }
+  const Tensor sum = dims.empty() ? view_as(parts) : torch::stable::sum(view_as(parts), dims, true);
+  TORCH_ERROR_CODE_CHECK(aoti_torch_copy_(view_as(result).get(), sum.get(), /*non_blocking=*/0));
 }
 
 void Call::adopt(int result, void* handle) {

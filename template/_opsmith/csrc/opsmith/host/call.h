@@ -67,6 +67,8 @@ class Call : public Host {
   Shape kernel_shape(int tensor) const override { return form(tensor).shape; }
   bool is_channels_last(int tensor) const override;
   Buffer rearranged(int slot, const Order& order) override;
+  Buffer temporary(const Shape& sizes, const Order& order, DType dtype) override;
+  void sum_into(const Buffer& result, const Buffer& parts) override;
   void adopt(int result, void* handle) override;
   [[noreturn]] void fail(const std::string& message) const final;
 

@@ -73,6 +73,26 @@ Buffer geometry_of(const MaybeTensor& tensor) {
           .strides = tensor->strides().data()};
 }
 
+Buffer buffer_of(const MaybeTensor& tensor) {
+  Buffer buffer = geometry_of(tensor);
+  if (!tensor) return buffer;
+  // Results are fresh, and a mutable pointer would copy a lazily cloned input.
+  buffer.data = const_cast<void*>(tensor->const_data_ptr());
+  buffer.dtype = *dtype_of(*tensor);
+  buffer.handle = tensor->get();
+  return buffer;
+}
+
+Tensor view_as(const Buffer& buffer) {
+  AtenTensorHandle whole = static_cast<AtenTensorHandle>(buffer.handle), view;
+  const void* start;
+  TORCH_ERROR_CODE_CHECK(torch_get_const_data_ptr(whole, &start));
+  const Index bytes = static_cast<const char*>(buffer.data) - static_cast<const char*>(start);
+  TORCH_ERROR_CODE_CHECK(aoti_torch__reinterpret_tensor(
+      whole, buffer.rank, buffer.sizes, buffer.strides, bytes / size_of(buffer.dtype), &view));
+  return Tensor(view);
+}
+
 MaybeTensor allocate(const Shape& shape, const Order& order, DType dtype, Device device) {
   AtenTensorHandle handle = nullptr;
   const auto status = aoti_torch_empty_strided(static_cast<Index>(shape.size()), shape.data(),

@@ -27,6 +27,11 @@ Shape shape_of(const Tensor& tensor);
 // Only the sizes and strides, which point into `tensor`.
 Buffer geometry_of(const MaybeTensor& tensor);
 
+Buffer buffer_of(const MaybeTensor& tensor);
+
+// The tensor that a buffer belongs to, with the buffer's start, sizes and strides.
+Tensor view_as(const Buffer& buffer);
+
 // Nothing if that fails.
 MaybeTensor allocate(const Shape& shape, const Order& order, DType dtype, Device device);
 

@@ -1,48 +1,13 @@
-// Asks the C++ compiler what it can prove about a rowwise op's function.
-//
-// This file is compiled, but never linked or run. It holds markers, which the compiler drops from
-// the object file if they are dead code. tools/plan_rows.py makes the op's Plan from those that are
-// left. So a weaker compiler gives a slower plan, and never a wrong one. There are two sorts:
-//
-// - One is set under a condition, such as "reduction 2 is a sum". It stays unless that never holds.
-// - One is the source of a value, such as the result of reduction 0. It stays if something that is
-//   kept, such as the term of reduction 1, depends on that value or on a branch that tests it.
+// Asks the C++ compiler what it can prove about a rowwise op's function: see core/probe.h.
 //
 // Each device's compiler answers for itself. In `op.sum(a) / op.max(b)` g++ calls max() first and
 // nvcc sum(), so they do not even number the reductions alike.
 #pragma once
 
-#include <cstring>
-
+#include "opsmith/core/probe.h"
 #include "opsmith/rowwise/kernel.h"
 
 namespace opsmith::detail::rowwise {
-
-// clang-format off
-#if defined(__CUDACC__)
-#define OPSMITH_QUESTION __device__ __noinline__ static
-#define OPSMITH_MARKER(fact, a, b) "// <opsmith " fact " %" a " %" b ">"
-#define OPSMITH_ENTRY __global__
-#define OPSMITH_STEP __device__ __forceinline__
-#define OPSMITH_WORD "l"
-#else
-#define OPSMITH_QUESTION __attribute__((flatten, noinline)) static
-#define OPSMITH_MARKER(fact, a, b) \
-  ".pushsection .rodata\n.ascii \"<opsmith " fact " %c" a " %c" b ">\"\n.popsection"
-#define OPSMITH_ENTRY
-#define OPSMITH_STEP OP_FN
-#define OPSMITH_WORD "r"
-#endif
-#define OPSMITH_MARK(condition, fact, a, b) \
-  if (condition) asm volatile(OPSMITH_MARKER(fact, "0", "1") :: "n"(int{a}), "n"(int{b}))
-#define OPSMITH_SOURCE(target, fact, a, b) \
-  do { \
-    std::uint64_t bits; \
-    asm(OPSMITH_MARKER(fact, "1", "2") : "=" OPSMITH_WORD(bits) : "n"(int{a}), "n"(int{b}), \
-        "n"(__LINE__)); /* or two sources of one fact would count as equal */ \
-    target = from_bits<std::remove_reference_t<decltype(target)>>(bits); \
-  } while (false)
-// clang-format on
 
 template <class Glue>
 struct Probe {
@@ -62,7 +27,6 @@ struct Probe {
 
   // Each question is a function of its own, which keeps it small enough to be optimised fully.
   static OPSMITH_STEP void ask(const Given& given) {
-    OPSMITH_MARK(true, "compiled", 0, 0);
     kinds(given);
     uniformity(given);
     position(given);
@@ -87,20 +51,6 @@ struct Probe {
   }
 
  private:
-  template <class T>
-  static OPSMITH_STEP void keep(T value) {
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, &value, sizeof(T));
-    asm volatile("" ::OPSMITH_WORD(bits));
-  }
-
-  template <class T>
-  static OPSMITH_STEP T from_bits(std::uint64_t bits) {
-    T value;
-    std::memcpy(&value, &bits, sizeof(T));
-    return value;
-  }
-
   template <bool PerRowOnly, class Ran>
   static OPSMITH_STEP void keep_outcome(const Ran& ran) {
     keep(ran.trace.path);
@@ -254,16 +204,5 @@ struct Probe {
     });
   }
 };
-
-template <class Glue>
-OPSMITH_ENTRY void probe(const typename Probe<Glue>::Given* given) {
-  Probe<Glue>::ask(*given);
-}
-
-// Instantiating this asks all questions.
-template <class Glue>
-void* keep_probe() {
-  return reinterpret_cast<void*>(probe<Glue>);
-}
 
 }  // namespace opsmith::detail::rowwise

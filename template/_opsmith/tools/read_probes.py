@@ -1,7 +1,7 @@
-"""Usage: plan_rows.py <op> <folder> <the CPU's probe> [<CUDA's probe>]
+"""Usage: read_probes.py <engine> <op> <folder> <the CPU's probe> [<CUDA's probe>]
 
-Makes a rowwise op's Plan from the markers in each probe: see csrc/opsmith/rowwise/probe.h. Writes
-`row_plan.h` for the kernels, and `row_plan.json` for the Python package.
+Makes an op's Plan from the markers in each probe: see csrc/opsmith/core/probe.h. Writes `probed.h`
+for the kernels, and `probed.json` for the Python package and for people.
 """
 
 import json
@@ -10,14 +10,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-MOST_REDUCTIONS = 8
+MOST_REDUCTIONS = 8  # and as many sums in a scan
 SUM = 1
 
 Markers = set[tuple[str, int, int]]
+Plan = dict[str, Any]
 
 
 def read_markers(probe: Path) -> Markers:
     found = re.findall(rb"<opsmith (\w+) (\d+) (\d+)>", probe.read_bytes())
+    if not found:
+        raise ValueError("the compiler made no code of it. Check CXXFLAGS and CUDAFLAGS.")
     return {(name.decode(), int(a), int(b)) for name, a, b in found}
 
 
@@ -27,12 +30,10 @@ def twins_in(markers: Markers) -> list[tuple[int, int]]:
     return [(a, b) for a, b in pairs if ("differs", a, b) not in markers]
 
 
-def read_plan(markers: Markers) -> dict[str, Any]:
+def plan_rows(markers: Markers) -> Plan:
     def values(name: str, first: int = 0) -> list[int]:
         return [b for fact, a, b in markers if (fact, a) == (name, first)]
 
-    if not values("compiled"):
-        raise ValueError("the compiler made no code of it. Check CXXFLAGS and CUDAFLAGS.")
     if not values("fits"):
         raise ValueError(f"a kernel may have at most {MOST_REDUCTIONS} reductions.")
     if {*values("varies", 2)} - {*values("varies", 1)}:
@@ -57,30 +58,48 @@ def read_plan(markers: Markers) -> dict[str, Any]:
     }
 
 
-def initializer(plan: dict[str, Any]) -> str:
+def rowwise(markers: list[Markers]) -> dict[str, Any]:
+    plans = [*map(plan_rows, markers)]
+    # The fake kernel has one shape for both devices.
+    saved = {"saved": max(plan["saved"] for plan in plans)}
+    return {"cpu": plans[0] | saved, "cuda": plans[-1] | saved, "twins": twins_in(markers[0])}
+
+
+def plan_scan(markers: Markers) -> Plan:
+    facts = [fact for fact, _, _ in markers]
+    if facts.count("sum") > MOST_REDUCTIONS:
+        raise ValueError(f"a step may have at most {MOST_REDUCTIONS} sums.")
+    return {
+        "sums": facts.count("sum"),
+        "is_affine": "curved" not in facts and "mixes" not in facts,
+        "mixes_components": "mixes" in facts,
+    }
+
+
+def scan(markers: list[Markers]) -> dict[str, Any]:
+    return {"cpu": plan_scan(markers[0]), "cuda": plan_scan(markers[-1])}
+
+
+def initializer(plan: Plan) -> str:
     fields = "".join(f"    .{name} = {json.dumps(value)},\n" for name, value in plan.items())
     return fields.translate(str.maketrans("[]", "{}"))
 
 
-def main(op: str, folder: Path, probes: list[Path]) -> None:
-    markers = [*map(read_markers, probes)]
+def main(engine: str, op: str, folder: Path, probes: list[Path]) -> None:
     try:
-        plans = [*map(read_plan, markers)]
+        facts = {"rowwise": rowwise, "scan": scan}[engine]([*map(read_markers, probes)])
     except ValueError as error:
         sys.exit(f"ops/{op}/kernel.h: error: {error}")
-    # The fake kernel has one shape for both devices.
-    saved = max(plan["saved"] for plan in plans)
-    cpu, cuda = (plan | {"saved": saved} for plan in (plans[0], plans[-1]))
+    cpu, cuda = initializer(facts["cpu"]), initializer(facts["cuda"])
     folder.mkdir(parents=True, exist_ok=True)
-    facts = {"cpu": cpu, "cuda": cuda, "twins": twins_in(markers[0])}
-    (folder / "row_plan.json").write_text(json.dumps(facts))
-    (folder / "row_plan.h").write_text(
-        f"// Planned from ops/{op}/kernel.h.\n#pragma once\n\n"
+    (folder / "probed.json").write_text(json.dumps(facts))
+    (folder / "probed.h").write_text(
+        f"// Proved of ops/{op}/kernel.h.\n#pragma once\n\n"
         f"namespace opsmith::{op}_op::glue {{\n"
-        "inline constexpr detail::rowwise::Plan kRowPlan{\n"
-        f"#if defined(__CUDACC__)\n{initializer(cuda)}#else\n{initializer(cpu)}#endif\n}};\n}}\n"
+        f"inline constexpr detail::{engine}::Plan kProbed{{\n"
+        f"#if defined(__CUDACC__)\n{cuda}#else\n{cpu}#endif\n}};\n}}\n"
     )
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), [*map(Path, sys.argv[3:])])
+    main(sys.argv[1], sys.argv[2], Path(sys.argv[3]), [*map(Path, sys.argv[4:])])

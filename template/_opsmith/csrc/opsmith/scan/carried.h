@@ -1,0 +1,73 @@
+// Numbers with derivatives as plain floats, which is how a scan carries them from step to step.
+//
+// A dead slope is kept as -0, and a live one never is. So no flag needs a place of its own.
+#pragma once
+
+#include "opsmith/autodiff/number.h"
+
+namespace opsmith::detail::scan {
+
+using namespace autodiff;
+
+template <class V>
+OP_FN void add_slope(Slope<V>& sum, const Slope<V>& term) {
+  add_product(sum, term, Slope<V>(1));
+}
+
+// How many floats a number takes. A Dual has one direction here.
+template <class Number>
+constexpr int kFloats = 1 << Number::kOrder;
+
+template <class F>
+OP_FN void encode(const Plain<F>& x, F* floats) {
+  floats[0] = x.raw;
+}
+
+template <class F>
+OP_FN void decode(Plain<F>& x, const F* floats) {
+  x.raw = floats[0];
+}
+
+template <class F>
+OP_FN void encode(const Slope<Plain<F>>& slope, F* floats) {
+  floats[0] = choose(slope.live, Plain<F>(slope.value.raw + F{0}), Plain<F>(-0.0)).raw;
+}
+
+template <class F>
+OP_FN void decode(Slope<Plain<F>>& slope, const F* floats) {
+  using Bits = std::conditional_t<sizeof(F) == 8, std::int64_t, std::int32_t>;
+  union {
+    F value;
+    Bits bits;
+  } both{floats[0]};
+  slope = {floats[0], both.bits != std::numeric_limits<Bits>::min()};
+}
+
+template <class F>
+OP_FN void encode(const Slope<Dual<Plain<F>, 1>>& slope, F* floats) {
+  const Slope<Plain<F>>& dot = slope.value.tangents[0];
+  encode(Slope<Plain<F>>(slope.value.value, slope.live), floats);
+  encode(Slope<Plain<F>>(dot.value, slope.live && dot.live), floats + 1);
+}
+
+template <class F>
+OP_FN void decode(Slope<Dual<Plain<F>, 1>>& slope, const F* floats) {
+  Slope<Plain<F>> first;
+  decode(first, floats);
+  slope = {first.value, first.live};
+  decode(slope.value.tangents[0], floats + 1);
+}
+
+template <class V, class F>
+OP_FN void encode(const Dual<V, 1>& x, F* floats) {
+  encode(x.value, floats);
+  encode(x.tangents[0], floats + kFloats<V>);
+}
+
+template <class V, class F>
+OP_FN void decode(Dual<V, 1>& x, const F* floats) {
+  decode(x.value, floats);
+  decode(x.tangents[0], floats + kFloats<V>);
+}
+
+}  // namespace opsmith::detail::scan
