@@ -1,5 +1,5 @@
 PYTHON ?= python3
-TORCH ?= torch==2.13.0
+TORCH ?= torch
 EXAMPLE ?= snake
 
 BIN := $(CURDIR)/.venv/bin

@@ -1,7 +1,7 @@
 # Builds against the torch at hand. An active environment is used as it is. Otherwise .venv is
 # made, which sees the system's torch, or installs TORCH if there is none.
 PYTHON ?= python3
-TORCH ?= torch==2.13.0
+TORCH ?= torch
 
 IN_ENV := $(shell $(PYTHON) -c "import os, sys; \
 	print(sys.prefix != sys.base_prefix or os.path.isdir(sys.prefix + '/conda-meta'))")

@@ -1,5 +1,6 @@
 """A machine with only what the README asks for, and a package index of the build's tools."""
 
+import importlib.metadata
 import importlib.util
 import shutil
 import sys
@@ -21,7 +22,7 @@ def make_index(folder):
     for spec in filter(None, map(importlib.util.find_spec, TORCH)):
         path = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
         (folder / "torch" / path.name).symlink_to(path)
-    version = "2.13.0"  # the one that a generated Makefile asks for
+    version = importlib.metadata.version("torch")
     files = {
         "METADATA": f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\n",
         "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",

@@ -4,9 +4,9 @@ import functools
 import json
 import os
 import re
-import tomllib
 
 import pytest
+import tomllib
 import yaml
 
 from rendering import ROOT, render, snapshot
@@ -26,6 +26,11 @@ def gather(out="[N]", sums=None, **further):
 
 def rowwise(**answers):
     return {"pattern": "rowwise", "signature": X, **answers}
+
+
+def scan(**answers):
+    signature = "(Tensor x, Tensor h0, int n) -> (Tensor out, Tensor last)"
+    return {"pattern": "scan", "signature": signature, **answers}
 
 
 def specialized(answer):
@@ -91,6 +96,20 @@ def specialized(answer):
         (gather("[N] max", i="int64[N] argmax", j="int64[N] argmax"), "has an index already"),
         (gather(other="[N] hidden"), "only an index can be hidden"),
         ({"along": 0}, "along: a pointwise op has none. Drop it, or use pattern: rowwise"),
+        (rowwise(states=["h"]), "states: a rowwise op has none. Drop it, or use pattern: scan"),
+        (scan(along=[1, 2]), "along: a scan runs along one dimension"),
+        (scan(reverse="n"), "reverse: 'n' is not a choice"),
+        (scan(states=["x"]), "states: two things would both be called 'x'"),
+        (scan(states=[*"abcdefghi"]), "states: an op has at most 8 states"),
+        (scan(states={"h": 16}), "states.h: this should be a mapping"),
+        (scan(states={"h": {"init": "h0"}}), "states.h: a state has no 'init'"),
+        (scan(states={"h": {"size": 65}}), "states.h.size: a vector has 1 to 64 components"),
+        (scan(states={"h": {"size": 2}, "g": {"size": 3}}), "all vectors of an op have one size"),
+        (scan(states={"h": {"start": "nan"}}), "states.h.start: 'nan' is not a number"),
+        (scan(states={"h": {"initial": "n"}}), "states.h.initial: 'n' is not a floating input"),
+        (scan(states={"h": {"final": "last"}, "g": {"final": "last"}}), "no other state has"),
+        (scan(tensors={"x": "vector"}), "tensors.x: a vector is floating, and has the size"),
+        (scan(tensors={"last": "per_row"}), "tensors.last: only a final state lacks the steps"),
         (rowwise(along="last"), "along: 'last' is not a dimension"),
         (rowwise(along=[1, 3]), "along: a row's dimensions are adjacent"),
         (rowwise(along=[-1, 0]), "count from one end"),
@@ -99,8 +118,8 @@ def specialized(answer):
         (rowwise(tensors={"x": "per_row"}), "tensors: no input gives the rows"),
         (rowwise(signature="(Tensor row)"), "Rename 'row'"),
         (rowwise(tensors={"out": "like y"}), "'y' is not a floating input that is always given"),
-        (rowwise(tensors={"x": "bfloat16"}), "only an output of a pointwise or rowwise op has a"),
-        ({"signature": X, "tensors": {"x": "keepdim"}}, "only a tensor of a rowwise op can be"),
+        (rowwise(tensors={"x": "bfloat16"}), "only an output of a pointwise, rowwise or"),
+        ({"signature": X, "tensors": {"x": "keepdim"}}, "only a tensor of a rowwise or scan op"),
         ({"specialize": {"C": 3}}, "specialize: a pointwise op has none"),
         (specialized("K"), "specialize: write a mapping, such as {K: [2, 3]}"),
         (specialized({"eps": 1}), "'eps' is not a size, or a required int, int[N] or bool"),

@@ -5,6 +5,8 @@ import io
 import numpy as np
 import pytest
 import torch
+from torch.jit._serialization import load, save
+from torch.jit._trace import trace
 from torch.testing import assert_close
 
 ONES = [
@@ -75,8 +77,8 @@ def test_a_traced_size_stays_a_size(ops):
         return ops.segment(x, index, rows), ops.pick(x, rows, 1, (1, rows), verbose=False)
 
     file, x = io.BytesIO(), torch.ones(5)
-    torch.jit.save(torch.jit.trace(model, (x[:3], x[:3].long())), file)
-    assert_close(torch.jit.load(io.BytesIO(file.getvalue()))(x, x.long()), model(x, x.long()))
+    save(trace(model, (x[:3], x[:3].long())), file)
+    assert_close(load(io.BytesIO(file.getvalue()))(x, x.long()), model(x, x.long()))
 
 
 @pytest.mark.parametrize("size", [0, 8])

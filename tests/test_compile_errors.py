@@ -26,6 +26,7 @@ ANSWERS = {
             "dtypes": "float32",
         },
         "r": {"pattern": "rowwise", "signature": "(Tensor x, float max)", "dtypes": "float32"},
+        "s": {"pattern": "scan", "signature": "(Tensor x)", "states": {"h": {"size": 4}}},
     },
 }
 GATHER = {
@@ -78,6 +79,15 @@ REDUCTIONS = {
     "op.at = n;": "An index is not written by hand",
     "op.out += op.x(n, 1);": "Write the outputs in finish()",
 }
+SCAN = {
+    "op.out = op.h * op.x;": "Write op.sum(vector)",
+    "auto y = op.x; y = op.h;": "This is a vector",
+    "if (op.h > 0) op.h = 0;": "where(condition, a, b)",
+    "op.out += op.h;": "Write op.sum(vector)",
+    "op.out = op.h[0];": "cannot be indexed",
+    "op.out = op.sum(op.x);": "add to a state",
+    "op.out = op.state;": "names in answers.yml",
+}
 ROWWISE = {
     "op.out = op.x - op.max(op.x);": "op.row().max(",
     "op.out = op.x - mean(op.x);": "op.mean(x)",
@@ -114,7 +124,7 @@ def explained(repo, op):
     if op in "fh":  # the planner comes first, and must leave wrong C++ to the compiler
         run(sys.executable, "-m", "planner", op, repo / "plan", "cpu", cwd=repo / "_opsmith")
     folders = [repo, repo / "_opsmith/csrc", repo / "plan", glue, f"{torch.__path__[0]}/include"]
-    source = "probe.cpp" if op == "r" else "cpu.cpp"
+    source = "probe.cpp" if op in ("r", "s") else "cpu.cpp"
     command = ["g++", "-std=c++20", "-fsyntax-only", "-fmax-errors=1", f"{glue}/{source}"]
     report = subprocess.run(
         [*command, *(f"-I{x}" for x in folders)], capture_output=True, text=True
@@ -124,7 +134,7 @@ def explained(repo, op):
     return run(sys.executable, "-c", script, cwd=repo / "_opsmith/tools")
 
 
-ATTEMPTS = {"f": GATHER, "h": REDUCTIONS, "g": POINTWISE, "r": ROWWISE}
+ATTEMPTS = {"f": GATHER, "h": REDUCTIONS, "g": POINTWISE, "r": ROWWISE, "s": SCAN}
 
 
 @pytest.mark.parametrize(("op", "body"), [(op, x) for op in ATTEMPTS for x in ATTEMPTS[op]])

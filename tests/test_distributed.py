@@ -8,7 +8,7 @@ from rendering import ROOT, run
 
 def test_two_processes(built, tmp_path):
     names = ["snake", "conv2d", "softsplat", "helpers", "pointwise_matrix"]
-    names += ["layer_norm2d", "cross_entropy"]
+    names += ["layer_norm2d", "cross_entropy", "selective_scan"]
     path = os.pathsep.join(str(built(name) / "src") for name in names)
     script = ROOT / "tests/two_processes.py"
     output = run(

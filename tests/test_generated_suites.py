@@ -82,6 +82,7 @@ SKIPS = {
     "no input can be permuted": lambda op: is_flat(op, op.inputs),
     "no incoming gradient can be permuted": lambda op: is_flat(op, differentiable(op.outputs)),
     "no incoming gradient can be (sliced|expanded|one expanded element.*)": among("total", "huber"),
+    "the reference fails gradcheck too, .*": among("lif"),
     "no input can hold a NaN": among("integers", "bincount"),
     "derivatives.py makes the gradients, with no backward kernel": among("rmsnorm", "reverse"),
     "the op has no batch dimension to repeat": lambda op: not keeps_a_batch(op),

@@ -7,6 +7,7 @@ import random
 import pytest
 import torch
 from torch.autograd import forward_ad
+from torch.jit._trace import trace
 from torch.testing import assert_close
 
 FLOATS = [torch.float16, torch.bfloat16, torch.float32, torch.float64]
@@ -266,7 +267,7 @@ def test_the_eager_shortcut_loses_no_derivative(ops):
 def test_tracers_see_the_op(ops):
     x = torch.randn(3, requires_grad=True)
     assert "pointwise_matrix_ops.single" in torch.fx.symbolic_trace(ops.Single()).code
-    assert "pointwise_matrix_ops::single" in str(torch.jit.trace(ops.Single(), x).graph)
+    assert "pointwise_matrix_ops::single" in str(trace(ops.Single(), x).graph)
 
 
 def test_functionalize_around_a_transform_names_the_op(ops):

@@ -30,3 +30,9 @@ def test_a_row_stays_in_registers(nvcc, built, name):
     """In the fast kernels of forward and backward. A frame holds only an assert's arguments."""
     kernels = kernels_of(built(name), "rows_kernel.*PassE[01]Ef.*AccessE[01]E")
     assert len(kernels) == 4 and all(frame < 32 and not spill for frame, spill in kernels)
+
+
+@pytest.mark.parametrize("name", ["linear_scan", "lif", "selective_scan"])
+def test_a_scans_states_stay_in_registers(nvcc, built, name):
+    kernels = kernels_of(built(name), "scan_kernel.*PassE[01]Ef")
+    assert len(kernels) >= 3 and not any(spill for _, spill in kernels)

@@ -1,14 +1,11 @@
 """What the build proves about a rowwise kernel, and what it refuses."""
 
-import json
-import re
 import shutil
-import sys
 
 import pytest
-import torch
 
-from rendering import render, run
+from probing import probe
+from rendering import render
 
 pytestmark = pytest.mark.builds
 
@@ -52,25 +49,7 @@ def repo(template, tmp_path_factory):
 
 
 def plan_of(repo, body, with_cuda=False):
-    """Compiles the probe with the build's own options."""
-    (repo / "ops/f/kernel.h").write_text(
-        f'#include "arguments.h"\nnamespace OP_NAMESPACE {{ {HELPER}\n'
-        f"template <class Real> OP_FN void forward(Op<Real>& op) {{ {body} }} }}\n"
-    )
-    script = (repo / "_opsmith/csrc/opsmith/rowwise/sources.cmake").read_text()
-    own = re.search(r"target_compile_options\(probe_cpu.*?\)\n", script, re.S)[0]
-    options = ["-std=c++20", "-fno-math-errno", "-fno-trapping-math"]
-    options += re.findall(r"-[Of][\w-]+", own)
-    glue = "_opsmith/csrc/glue/f"
-    options += [f"-I{x}" for x in (".", "_opsmith/csrc", glue, f"{torch.__path__[0]}/include")]
-    run("g++", *options, "-c", f"{glue}/probe.cpp", cwd=repo)
-    probes = ["probe.o"]
-    if with_cuda:
-        cuda = ["-x", "cu", "-ptx", "--expt-relaxed-constexpr", "-std=c++20", *options[-4:]]
-        run("nvcc", *cuda, f"{glue}/probe.cpp", cwd=repo)
-        probes.append("probe.ptx")
-    run(sys.executable, "_opsmith/tools/plan_rows.py", "f", "plan", *probes, cwd=repo)
-    return json.loads((repo / "plan/row_plan.json").read_bytes())
+    return probe(repo, "rowwise", body, HELPER, with_cuda)
 
 
 @pytest.mark.parametrize("body", PLANS)

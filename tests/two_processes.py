@@ -12,6 +12,7 @@ from cross_entropy_ops import cross_entropy
 from helpers_ops import rmsnorm
 from layer_norm2d_ops import layer_norm2d
 from pointwise_matrix_ops import above
+from selective_scan_ops import selective_scan
 from snake_ops import snake
 from softsplat_ops import softsplat
 from torch.distributed.device_mesh import init_device_mesh
@@ -81,6 +82,11 @@ def main(rank, store):
     for dim in range(2):
         inputs = [x, torch.randint(5, (4, 6))]
         check_dtensor(mesh, cross_entropy, inputs, [Shard(dim)] * 2, [True, False])
+    shared = torch.randn(4, 1, 5, 16)
+    inputs = [x, x.abs(), -torch.rand(6, 16), shared, shared]
+    for dim, of_a, of_shared in [(0, Replicate(), Shard(0)), (1, Shard(0), Replicate())]:
+        placements = [Shard(dim), Shard(dim), of_a, of_shared, of_shared]
+        check_dtensor(mesh, lambda *xs: selective_scan(*xs)[0], inputs, placements, [True] * 5)
     images = [torch.randn(4, 2, 5, 6), torch.randn(2, 2, 3, 3)]
     check_dtensor(mesh, conv2d, images, [Shard(0), Replicate()], both, gathers=True)
     sharded = distribute_tensor(x.float(), mesh, [Shard(0)])

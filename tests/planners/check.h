@@ -43,6 +43,8 @@ struct FakeHost final : Host {
   void nondeterministic() const override {}
   std::vector<Index> kernel_shape(int) const override { std::abort(); }
   bool is_channels_last(int) const override { std::abort(); }
+  Buffer temporary(const std::vector<Index>&, const std::vector<int>&, DType) override { return {}; }
+  void sum_into(const Buffer&, const Buffer&) override {}
   void adopt(int, void*) override { std::abort(); }
 };
 

@@ -14,6 +14,9 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v7
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.15"
       - run: make lint test
 
   wheel:
@@ -22,7 +25,7 @@ jobs:
     env:
       CUDA_HOME: /usr/local/cuda-12.8
       TORCH_CUDA_ARCH_LIST: 7.5 8.0 9.0 10.0 12.0+PTX
-      PYTHON: /opt/python/cp312-cp312/bin/python
+      PYTHON: /opt/python/cp315-cp315/bin/python
     steps:
       - uses: actions/checkout@v7
       - name: Install nvcc

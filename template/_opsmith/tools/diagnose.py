@@ -62,6 +62,10 @@ ADVICE = [
         error=rf"\b{REDUCTIONS}\W.*(?:not declared|undefined)"
         rf"|no (?:member|arguments).*\b{REDUCTIONS}\b",
     ),
+    Advice(
+        "A vector cannot be indexed. Write maths on the whole of it, or give each part a state.",
+        error=r"(?:operator ?.?\[\]|subscript).*Component<|Component<.*subscript",
+    ),
     Advice("Index a tensor with round brackets: op.x(n, c).", error=r"operator ?.?\[\]|subscript"),
     Advice(
         "An index has no gradient. Write Index(detach(floor(x))), or use sample().",

@@ -32,5 +32,6 @@ more_ops:
     signature: (Tensor x, int shared_bytes=16384)
     tensors: {x: "[N] nograd", out: "[N]"}
     dtypes: [bfloat16, float32]
-  # Its files are the starters.
+  # Their files are the starters.
   centred: {pattern: rowwise, signature: "(Tensor x)", dtypes: float32}
+  running: {pattern: scan, signature: "(Tensor x)", states: {h: {size: 2}}, dtypes: float32}

@@ -30,7 +30,7 @@ class OpFunction(torch.autograd.Function):
         """The same as the op's function. A subclass runs its own methods instead."""
         if "op" in vars(cls):
             return cls.op.call(*cls.op.bind(args, kwargs))
-        return super().apply(*args, **kwargs)  # type: ignore[no-untyped-call]
+        return super().apply(*args, **kwargs)  # type: ignore[no-untyped-call, unused-ignore]
 
 
 class BaseOp(ABC):

@@ -16,7 +16,8 @@ class Declaration(along.Declaration):
     state_size: int  # how many numbers all states have
 
     def saved_numbers(self, length: int) -> int:
-        checkpoints: int = torch.sym_max(length - 1, 0) // self.interval  # type: ignore[no-untyped-call]
+        last: Any = torch.sym_max(length - 1, 0)
+        checkpoints: int = last // self.interval
         return checkpoints * self.state_size if "backward" in self.passes else 0
 
     def forms(self, arguments: Mapping[str, Any]) -> dict[str, Form]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.jit._script import script  # torch 2.16 has no public name for it
 
 from .declaration import BaseDeclaration
 from .scalars import CONVERTERS, Scalar
@@ -24,7 +25,7 @@ def _script(source: str) -> Any:
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
     scope: dict[str, Any] = {"torch": torch, "__name__": __name__}
     exec(compile(source, name, "exec"), scope)
-    return torch.jit.script(scope["call"])
+    return script(scope["call"])
 
 
 def has_traced(scalars: Sequence[Scalar], arguments: Sequence[Any]) -> bool:

@@ -212,6 +212,13 @@ class Stage final : Host {
   Buffer rearranged(int, const std::vector<int>&) override {
     throw std::logic_error("the general kernel takes any strides");
   }
+  Buffer temporary(const std::vector<Index>& sizes, const std::vector<int>& order,
+                   DType dtype) override {
+    return call_.host.temporary(sizes, order, dtype);
+  }
+  void sum_into(const Buffer& result, const Buffer& parts) override {
+    call_.host.sum_into(result, parts);
+  }
   void adopt(int, void*) override {}
   [[noreturn]] void fail(const std::string& message) const override {
     call_.host.fail(message);

@@ -58,7 +58,9 @@ struct Traced {
   }
 };
 
-OP_FN Traced choose(bool condition, const Traced& a, const Traced& b) { return condition ? a : b; }
+OP_FN Traced choose(bool condition, const Traced& a, const Traced& b) {
+  return evaluate<autodiff::rules::where_rule>(condition, a, b);
+}
 
 template <class Glue>
 struct Probe {
