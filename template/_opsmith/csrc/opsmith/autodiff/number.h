@@ -25,6 +25,9 @@ concept Numeric = Builtin<T> || Number<T>;
 template <class T>
 concept AppliesRules = T::kAppliesRules;
 
+template <class F>
+using BitsOf = std::conditional_t<sizeof(F) == 8, std::int64_t, std::int32_t>;
+
 // A float or double with no derivative. Unlike a raw float, it keeps `0.5 * x` in its own type.
 template <class F>
 struct Plain {
@@ -36,7 +39,12 @@ struct Plain {
 
   Plain() = default;
   template <Builtin T>
-  OP_FN Plain(T value) : raw(static_cast<F>(value)) {}
+  OP_FN Plain(T value) : raw(static_cast<F>(value)) {
+    if constexpr (std::is_same_v<T, bool> && !detail::kGpu) {
+      // g++ 12 cannot vectorise the conversion of a comparison.
+      raw = __builtin_bit_cast(F, __builtin_bit_cast(BitsOf<F>, F{1}) & -BitsOf<F>{value});
+    }
+  }
 
   // Integers saturate, and NaN gives the lowest, so that neither passes for a valid index.
   template <Builtin T>
@@ -182,7 +190,7 @@ OP_FN X choose(bool condition, const X& a, const X& b) {
 #else
   if constexpr (Constant<X>) {
     using F = typename X::Raw;
-    using Bits = std::conditional_t<sizeof(F) == 8, std::int64_t, std::int32_t>;
+    using Bits = BitsOf<F>;
     const Bits mask = -Bits{condition};
     return __builtin_bit_cast(F, (__builtin_bit_cast(Bits, F{a.raw}) & mask) |
                                      (__builtin_bit_cast(Bits, F{b.raw}) & ~mask));

@@ -35,12 +35,8 @@ OP_FN void encode(const Slope<Plain<F>>& slope, F* floats) {
 
 template <class F>
 OP_FN void decode(Slope<Plain<F>>& slope, const F* floats) {
-  using Bits = std::conditional_t<sizeof(F) == 8, std::int64_t, std::int32_t>;
-  union {
-    F value;
-    Bits bits;
-  } both{floats[0]};
-  slope = {floats[0], both.bits != std::numeric_limits<Bits>::min()};
+  slope = {floats[0],
+           __builtin_bit_cast(BitsOf<F>, floats[0]) != std::numeric_limits<BitsOf<F>>::min()};
 }
 
 template <class F>

@@ -1,4 +1,4 @@
-// A scan's loops on the CPU. Each takes a step of 16 rows at once.
+// A scan's loops on the CPU. Each takes one step of all the rows of a tile.
 #pragma once
 
 #include "opsmith/core/vectorise.h"
@@ -12,13 +12,13 @@ template <class K>
 struct VectorColumn {
   Place places[K::kSlots + Extra::count];
   Index pitch;
-  int first_lane;
+  int count;  // of lanes
   Span span;
 
   template <class Body>
   OP_FN void lanes(const Body& body) const {
     OP_LANES
-    for (int lane = 0; lane < kLanes; ++lane) body(lane);
+    for (int i = 0; i < count; ++i) body(i);
   }
 
   template <int T, class Lane, int N>
@@ -34,10 +34,19 @@ struct VectorColumn {
   }
 
   template <int T, int Floats, Writes W, bool Backwards, class Body>
-  OP_FN void steps(int entry, int first, int count, const Body& body) const {
-    for (int i = 0; i < count; ++i) {
-      const int step = first + (Backwards ? count - 1 - i : i);
-      lanes([&](int lane) {
+  OP_FN void steps(int entry, int first, int steps, const Body& body) const {
+    for (int i = 0; i < steps; ++i) {
+      const int step = first + (Backwards ? steps - 1 - i : i);
+      OP_LANES
+      for (int lane = 0; lane < count / kLanes * kLanes; ++lane) {
+        take<T, Floats, W>(entry, step, lane, body);
+      }
+    }
+  }
+
+ private:
+  template <int T, int Floats, Writes W, class Body>
+  OP_FN void take(int entry, int step, int lane, const Body& body) const {
         Entries<K> entries = read_entries<K>(*this, step, lane);
         typename K::Float floats[Floats];
         get<T>(entry, lane, floats);
@@ -47,14 +56,11 @@ struct VectorColumn {
           put<K::kHistory>(step % K::kInterval, lane, entries.history);
         if constexpr (W == Writes::results)
           for_results<K>([&](auto slot) { put<slot>(step, lane, at<slot>(entries)); });
-      });
-    }
   }
 
- private:
   template <int T, class Lane>
   OP_FN Lane* address(int entry) const {
-    return reinterpret_cast<Lane*>(places[T].data + entry * places[T].entry_bytes) + first_lane;
+    return reinterpret_cast<Lane*>(places[T].data + entry * places[T].entry_bytes);
   }
 };
 
@@ -63,10 +69,9 @@ void sweep_tile(const Tile& tile, const void* params) {
   const auto body = [&] {
     // Copies, which no store to the tile can change.
     const auto own = *static_cast<const typename K::Params*>(params);
-    VectorColumn<K> column{.pitch = tile.pitch, .span = tile.span};
+    VectorColumn<K> column{.pitch = tile.pitch, .count = tile.lanes, .span = tile.span};
     static_for<K::kSlots + Extra::count>([&](auto i) { column.places[i] = tile.places[i]; });
-    for (column.first_lane = 0; column.first_lane < tile.lanes; column.first_lane += kLanes)
-      Sweeps<K, VectorColumn<K>>{column, column.span, own}.template run<S>();
+    Sweeps<K, VectorColumn<K>>{column, column.span, own}.template run<S>();
   };
   if constexpr (K::kCommon && K::kHasVectors) {
     vectorised_once(body);

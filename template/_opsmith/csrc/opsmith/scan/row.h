@@ -14,14 +14,6 @@
 
 namespace opsmith::detail::scan {
 
-// g++ simplifies a function that is marked so by itself, before it inlines it. Each time that
-// undoes one more level of lambdas, all of which must be gone for a loop to vectorise.
-#if defined(__CUDACC__)
-#define OPSMITH_STAGE OP_FN
-#else
-#define OPSMITH_STAGE __attribute__((flatten))
-#endif
-
 // States, or their gradients, are passed as floats: see carried.h.
 template <class K>
 struct Row {
@@ -45,7 +37,7 @@ struct Row {
   }
 
   template <Carry C>
-  OPSMITH_STAGE void advance(F* states) const {
+  OP_FN void advance(F* states) const {
     F before[kSize * kEach<C>];
     K::template each<kSize * kEach<C>>([&](int i) { before[i] = states[i]; });
     const auto prepare = [&](auto& run) {
@@ -78,15 +70,15 @@ struct Row {
   }
 
   // Takes the gradients of the states after a step to those before it, which are in the history.
-  OPSMITH_STAGE void step_back(F* gradients) const {
-    const auto prepare = [&](auto& run) {
+  OP_FN void step_back(F* gradients) const {
+    const auto prepare = [](auto& run) {
       run.for_states([&](auto, auto& state, int place) {
         Value value;
-        decode(value, entries.history + place * kFloats<Value>);
+        decode(value, run.entries.history + place * kFloats<Value>);
         state = value;
       });
     };
-    const auto pull = [&](auto& run) { pull_back_states(run, gradients); };
+    const auto pull = [gradients](auto& run) { pull_back_states(run, gradients); };
     const auto sums = find_sums<Carry::values>(prepare);
     const auto of_sums = find_gradients_of_sums(sums, prepare, pull);
     collect(gradients, [&](auto& run) {
@@ -158,20 +150,20 @@ struct Row {
   }
 
   template <Carry C, Part P, class Body>
-  OPSMITH_STAGE void with_run(int component, const Body& body) const {
+  OP_FN void with_run(int component, const Body& body) const {
     Run<K, C, P> run(entries, component);
     body(run);
   }
 
   template <class Ran, class T>
-  OPSMITH_STAGE void take_step(Ran& run, const OfSums<T>& sums) const {
+  OP_FN void take_step(Ran& run, const OfSums<T>& sums) const {
     static_for<kSums>([&](auto k) { run.trace.results[k] = sums[k]; });
     run.step(params);
   }
 
   // `prepare` gives a run its states.
   template <Carry C, class Prepare>
-  OPSMITH_STAGE auto find_sums(const Prepare& prepare) const {
+  OP_FN auto find_sums(const Prepare& prepare) const {
     using Real = typename Numbers<K, C>::Real;
     OfSums<Real> sums;
     static_for<kSums>([&](auto k) { sums[k] = 1; });  // until it is known
@@ -191,7 +183,7 @@ struct Row {
 
   // `pull` adds what a run's new states contribute.
   template <class Prepare, class Pull>
-  OPSMITH_STAGE auto find_gradients_of_sums(const OfSums<Value>& sums, const Prepare& prepare,
+  OP_FN auto find_gradients_of_sums(const OfSums<Value>& sums, const Prepare& prepare,
                                             const Pull& pull) const {
     OfSums<Slope<Value>> gradients;
     static_for<K::kGradients ? kSums : 0>([&](auto from_last) {
@@ -240,7 +232,7 @@ struct Row {
   // vector's comes from the runs of its own components alone, since numbers depend on it only
   // through sums.
   template <class Body>
-  OPSMITH_STAGE void collect(F* of_states, const Body& body) const {
+  OP_FN void collect(F* of_states, const Body& body) const {
     Gradients totals;
     for_parts<Carry::gradients>([&]<class Ran>(Ran& run) {
       body(run);

@@ -4,3 +4,4 @@ opsmith_add_runtime(BINDINGS host/broadcast.cpp host/along.cpp host/steps.cpp sc
 include(_opsmith/csrc/opsmith/core/probe.cmake)
 # Backward computes the states again, and must find each on the same side of a threshold.
 opsmith_round_alike(${glue})
+set_property(SOURCE ${glue}/cpu.cpp APPEND PROPERTY COMPILE_DEFINITIONS OPSMITH_INLINES_BOTTOM_UP)

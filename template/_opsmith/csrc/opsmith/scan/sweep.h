@@ -1,7 +1,7 @@
 // What each sweep over the steps does with one tile of them, on either device.
 //
 // A tile holds some steps of some rows, in the compute type. A device's `Column` is its access to
-// the rows that run together, 16 on the CPU and one in a GPU thread:
+// the rows that run together, all of them on the CPU and one in a GPU thread:
 //
 //   lanes(body)                calls body(lane) for each of those rows
 //   get<T>(entry, lane, to)    reads an entry of track T, and put<T> writes one

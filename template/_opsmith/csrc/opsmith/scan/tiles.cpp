@@ -60,6 +60,7 @@ class Stage {
         places_.push_back({memory + starts[i], track.pace == Pace::once ? 0 : bytes(track)});
       }
     }
+    copies_ = places_;
   }
 
   // Sweeps the steps from `begin` to `end` of some rows.
@@ -68,6 +69,7 @@ class Stage {
     const Segment segment{begin, end, static_cast<int>(tiling_.steps), sweep_ == Sweep::reverse};
     for (Index done = 0; done < segment.extent(); done += tiling_.steps) {
       span_ = segment.span(done, problem_.sweeping());
+      choose_places();
       for_tracks(false, [&](auto... types) { load(types...); });
       loop({places_.data(), pitch_, static_cast<int>(cdiv(used_, kLanes) * kLanes), span_}, params);
       for_tracks(true, [&](auto... types) { store(types...); });
@@ -103,11 +105,32 @@ class Stage {
     }
   }
 
+  template <class Stored>
+  static Stored* find(Stored* data, const Track& track, const Run& run, Index entry, int size = 1) {
+    Index offset = entry * track.entry_stride;
+    for (int i = 0; i < 3; ++i) offset += run.coordinates[i] * track.row_strides[i];
+    return data + offset * size;
+  }
+
+  // A tensor that already lies as a tile does needs no copy.
+  void choose_places() {
+    for (std::size_t i = 0; i < tracks_.size(); ++i) {
+      const Track& track = tracks_[i];
+      const int size = size_of(track.dtype);
+      const bool is_direct = track.pace == Pace::step && track.components == 1 &&
+                             !track.is_shared && track.row_strides[0] == 1 &&
+                             size == track.lane_bytes() && runs_.size() == 1 && used_ % kLanes == 0;
+      places_[i] = is_direct ? Place{find(track.data, track, runs_[0], span_.first, size),
+                                     track.entry_stride * size}
+                             : copies_[i];
+    }
+  }
+
   template <class Body>
   void for_tracks(bool written, const Body& body) {
     for (std::size_t i = 0; i < tracks_.size(); ++i) {
       const Track& track = tracks_[i];
-      if (!track.moves(written, span_)) continue;
+      if (!track.moves(written, span_) || places_[i].data != copies_[i].data) continue;
       with_types(track.dtype, [&]<class Stored, class Lane>(Stored, Lane) {
         body(&track, reinterpret_cast<Stored*>(track.data),
              reinterpret_cast<Lane*>(places_[i].data));
@@ -132,8 +155,7 @@ class Stage {
             const Range& range) const {
     const Index across = track.row_strides[0], along = track.entry_stride;
     const Index entry = track.components * pitch_;
-    data += range.first * along;
-    for (int i = 0; i < 3; ++i) data += run.coordinates[i] * track.row_strides[i];
+    data = find(data, track, run, range.first);
     tile += range.in_tile * entry + run.lane;
     const auto copy = [](Stored* data, Index data_inner, Index data_outer, Lane* tile, Index inner,
                          Index outer, Index columns, Index rows) {
@@ -214,7 +236,8 @@ class Stage {
   const std::vector<Track> tracks_;
   const Index pitch_;  // a little more than the lanes, which spreads the lines over the cache
   std::unique_ptr<Line[]> memory_;
-  std::vector<Place> places_;
+  std::vector<Place> copies_;  // in that memory
+  std::vector<Place> places_;  // those, or the tensors themselves
   std::vector<Run> runs_;
   Index used_ = 0;  // lanes
   Span span_{};
