@@ -21,7 +21,7 @@ template void sweep_tile<K, Sweep::reverse>(const Tile&, const void*);
 
 @pytest.mark.parametrize("name", ["linear_scan", "lif", "selective_scan"])
 def test_a_scans_backward(built, tmp_path, name):
-    """It takes the steps forwards too."""
+    """That has two loops: one takes the steps again, and one goes back through them."""
     objects = built(name) / "build/objects"
     entries = json.loads((objects / "compile_commands.json").read_bytes())
     entry = next(entry for entry in entries if entry["file"].endswith(f"{name}/cpu.cpp"))

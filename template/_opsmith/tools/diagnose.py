@@ -58,7 +58,8 @@ ADVICE = [
         line=rf"op\.{REDUCTIONS}\(",
     ),
     Advice(
-        "A rowwise op reduces over its row as in op.mean(x). The other patterns have no such call.",
+        "A rowwise op reduces over its row as in op.mean(x). A scan has only op.sum(vector), and "
+        "the other patterns have no such call.",
         error=rf"\b{REDUCTIONS}\W.*(?:not declared|undefined)"
         rf"|no (?:member|arguments).*\b{REDUCTIONS}\b",
     ),

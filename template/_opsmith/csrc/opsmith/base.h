@@ -12,8 +12,9 @@
 #define OP_UNROLL _Pragma("unroll")
 #define OP_NO_UNROLL _Pragma("unroll 1")
 #else
-// g++ may not have simplified a lambda yet when it meets the always_inline function that calls it. What
-// the lambda captures then stays in memory, and its loop is not vectorised. `flatten` goes bottom up.
+// g++ may not have simplified a lambda yet when it meets the always_inline function that calls it.
+// What the lambda captures then stays in memory, and its loop is not vectorised. `flatten` goes
+// bottom up.
 #if defined(OPSMITH_INLINES_BOTTOM_UP) && !defined(__clang__)
 #define OP_FN __attribute__((flatten)) inline
 #else

@@ -48,10 +48,10 @@ __attribute__((flatten, noinline)) void run_baseline(const Body& body) {
 
 inline bool has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 
-// For a body so long that it is compiled in full only once.
+// For a body so long that AVX-512 is not worth its time to build.
 template <class Body>
-void vectorised_once(const Body& body) {
-  has_avx2() ? run_avx2(body) : run_quickly_built(body);
+void vectorised_narrowly(const Body& body) {
+  has_avx2() ? run_avx2(body) : run_baseline(body);
 }
 
 template <class Wide, class Middle, class Narrow>
@@ -74,7 +74,7 @@ void run_baseline(const Body& body) {
 }
 
 template <class Body>
-void vectorised_once(const Body& body) {
+void vectorised_narrowly(const Body& body) {
   body();
 }
 

@@ -50,9 +50,10 @@ struct Component {
   template <Numeric X>
     requires(!internal::kIsVector<X>)
   OP_FN operator X() const {
-    static_assert(sizeof(X) == 0,
-                  "This is a vector, where one number is needed. Write op.sum(vector), declare the "
-                  "variable auto, or choose with where(condition, a, b) in place of if and ?:.");
+    static_assert(
+        sizeof(X) == 0,
+        "This is a vector, where one number is needed. Write op.sum(vector), keep it in a "
+        "new `auto` variable, or choose with where(condition, a, b) in place of if and ?:.");
     return {};
   }
 

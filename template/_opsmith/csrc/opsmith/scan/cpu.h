@@ -47,15 +47,15 @@ struct VectorColumn {
  private:
   template <int T, int Floats, Writes W, class Body>
   OP_FN void take(int entry, int step, int lane, const Body& body) const {
-        Entries<K> entries = read_entries<K>(*this, step, lane);
-        typename K::Float floats[Floats];
-        get<T>(entry, lane, floats);
-        body(entries, floats);
-        put<T>(entry, lane, floats);
-        if constexpr (W == Writes::history)
-          put<K::kHistory>(step % K::kInterval, lane, entries.history);
-        if constexpr (W == Writes::results)
-          for_results<K>([&](auto slot) { put<slot>(step, lane, at<slot>(entries)); });
+    Entries<K> entries = read_entries<K>(*this, step, lane);
+    typename K::Float floats[Floats];
+    get<T>(entry, lane, floats);
+    body(entries, floats);
+    put<T>(entry, lane, floats);
+    if constexpr (W == Writes::history)
+      put<K::kHistory>(step % K::kInterval, lane, entries.history);
+    if constexpr (W == Writes::results)
+      for_results<K>([&](auto slot) { put<slot>(step, lane, at<slot>(entries)); });
   }
 
   template <int T, class Lane>
@@ -74,7 +74,7 @@ void sweep_tile(const Tile& tile, const void* params) {
     Sweeps<K, VectorColumn<K>>{column, column.span, own}.template run<S>();
   };
   if constexpr (K::kCommon && K::kHasVectors) {
-    vectorised_once(body);
+    vectorised_narrowly(body);
   } else if constexpr (K::kCommon) {
     vectorised(body);
   } else {

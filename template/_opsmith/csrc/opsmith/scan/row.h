@@ -184,7 +184,7 @@ struct Row {
   // `pull` adds what a run's new states contribute.
   template <class Prepare, class Pull>
   OP_FN auto find_gradients_of_sums(const OfSums<Value>& sums, const Prepare& prepare,
-                                            const Pull& pull) const {
+                                    const Pull& pull) const {
     OfSums<Slope<Value>> gradients;
     static_for<K::kGradients ? kSums : 0>([&](auto from_last) {
       constexpr int k = kSums - 1 - from_last;
