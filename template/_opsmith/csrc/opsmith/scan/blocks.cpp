@@ -57,6 +57,7 @@ void lay_packs(Route& route, const Problem& problem, int entries, int columns) {
   int shift = 0;
   for (const Axis& axis : axes) {
     *axis.bits = {std::uint8_t(shift), std::uint8_t(axis.extent - 1)};
+    if (axis.extent > 1) route.inner_elements = 1u << shift;
     shift += log2_of(axis.extent);
   }
   route.elements = 1u << shift;

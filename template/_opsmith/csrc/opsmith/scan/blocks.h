@@ -34,6 +34,7 @@ struct Route : Track {
   // The lowest bits of an element's number run along memory. A thread moves `width` of those at
   // once.
   unsigned elements = 0;
+  unsigned inner_elements = 1;  // for each value of the outermost coordinate
   Bits entry, column, component;
   int width = 1;
   int pack_at = 0, pack_bytes = 0;  // where a pack's first element goes, and then each next one

@@ -3,15 +3,29 @@
 // A dead slope is kept as -0, and a live one never is. So no flag needs a place of its own.
 #pragma once
 
-#include "opsmith/autodiff/number.h"
+#include "opsmith/autodiff/functions.h"
 
 namespace opsmith::detail::scan {
 
 using namespace autodiff;
 
+// sum += a * b, where `sum` began as a dead slope. On a GPU that is one predicated instruction. No
+// state depends on it, so it may be fused.
+template <class V>
+OP_FN void accumulate(Slope<V>& sum, const Slope<V>& a, const Slope<V>& b) {
+  if constexpr (kGpu && Constant<V>) {
+    const bool live = a.live & b.live;
+    sum = {live ? V(::fma(a.value.raw, b.value.raw, sum.value.raw)) : sum.value,
+           bool(sum.live | live)};
+  } else {
+    add_product(sum, a, b);
+  }
+}
+
+// The same for a term that began so too. If it is dead it is still -0, which adds nothing.
 template <class V>
 OP_FN void add_slope(Slope<V>& sum, const Slope<V>& term) {
-  add_product(sum, term, Slope<V>(1));
+  sum = {sum.value + term.value, bool(sum.live | term.live)};
 }
 
 // How many floats a number takes. A Dual has one direction here.

@@ -15,7 +15,6 @@
 // Gradients are affine whatever the step. A segment takes those of its last states, g, to those of
 // its first: M^T g + c. Here M is the slope along the states that forward saved, and c is what the
 // segment's own outputs contribute.
-#include "opsmith/autodiff/functions.h"
 #include "opsmith/scan/carried.h"
 #include "opsmith/scan/launch.h"
 
@@ -63,6 +62,7 @@ __global__ void carry_kernel(const __grid_constant__ Carrying job) {
       }
       const float size = fabsf(next[to].value.raw);
       is_sound &= size < INFINITY && largest <= kMostCancellation * (size + before);
+      next[to].live |= job.components > 1;  // a vector has one flag: see row.h
       encode(next[to], starts + place(segment + (job.is_reverse ? -1 : 1), to) * job.rows + row);
     }
     OP_UNROLL

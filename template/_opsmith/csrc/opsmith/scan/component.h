@@ -4,6 +4,7 @@
 #pragma once
 
 #include "opsmith/autodiff/functions.h"
+#include "opsmith/scan/operands.h"
 
 namespace opsmith::autodiff {
 
@@ -27,9 +28,28 @@ OP_FN const auto& own_part(const T& x) {
   }
 }
 
-template <class T>
-OP_FN Component<T> as_component(const T& part) {
-  return part;
+// Applies a function to one component of each argument.
+template <class Function, class... Args>
+OP_FN auto map_components(const Function& function, const Args&... args) {
+  using Result = decltype(function(own_part(args)...));
+  if constexpr ((std::is_same_v<Args, Component<Result>> || ...) && Number<Result> &&
+                detail::kGpu) {
+    SharedOperands<Result>* shared = nullptr;
+    const auto find = [&]<class X>(const X& x) {
+      if constexpr (std::is_same_v<X, Component<Result>>) shared = shared ? shared : x.shared;
+    };
+    const auto operand = [&]<class X>(const X& x) {
+      if constexpr (kIsVector<X>) {
+        return x.part;
+      } else {
+        return shared ? shared->share(x) : x;
+      }
+    };
+    (find(args), ...);
+    return Component<Result>(function(operand(args)...), shared);
+  } else {
+    return Component<Result>(function(own_part(args)...));
+  }
 }
 
 }  // namespace internal
@@ -41,11 +61,20 @@ struct Component {
   static constexpr bool kAppliesRules = true;
 
   T part = {};
+  SharedOperands<T>* shared = nullptr;
 
   Component() = default;
+  Component(const Component&) = default;
+  OP_FN Component(const T& part, SharedOperands<T>* shared) : part(part), shared(shared) {}
   template <Numeric Other>
     requires std::is_convertible_v<decltype(internal::own_part(std::declval<Other>())), T>
   OP_FN Component(const Other& other) : part(internal::own_part(other)) {}
+
+  // It keeps its own pointer, which is then a constant after any branch.
+  OP_FN Component& operator=(const Component& other) {
+    part = other.part;
+    return *this;
+  }
 
   template <Numeric X>
     requires(!internal::kIsVector<X>)
@@ -59,24 +88,23 @@ struct Component {
 
   template <class Rule, class... Args>
   static OP_FN auto apply(const Args&... args) {
-    return internal::as_component(evaluate<Rule>(internal::own_part(args)...));
+    return internal::map_components([](auto... each) { return evaluate<Rule>(each...); }, args...);
   }
 };
 
 template <class T>
 OP_FN auto detach(Component<T> x) {
-  return internal::as_component(detach(x.part));
+  return Component<decltype(detach(x.part))>(detach(x.part));
 }
 
 template <class T>
 OP_FN Component<T> choose(bool condition, const Component<T>& a, const Component<T>& b) {
-  return choose(condition, a.part, b.part);
+  return {choose(condition, a.part, b.part), a.shared};
 }
 
 template <Numeric A, Numeric B>
 OP_FN auto where(Component<bool> condition, A a, B b) {
-  return internal::as_component(
-      where(condition.part, internal::own_part(a), internal::own_part(b)));
+  return internal::map_components([](auto... each) { return where(each...); }, condition, a, b);
 }
 
 OP_FN Component<bool> operator!(Component<bool> x) { return !x.part; }

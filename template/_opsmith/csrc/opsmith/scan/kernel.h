@@ -187,7 +187,7 @@ struct Run : Numbers<K, C> {
   }
 
   OP_FN void pull_back(const Slope<Value>& weight, const Real& y) {
-    static_for<kDirections>([&](auto i) { add_product(gradients[i], weight, y.tangents[i]); });
+    static_for<kDirections>([&](auto i) { accumulate(gradients[i], weight, y.tangents[i]); });
   }
 
   template <int T>
@@ -201,8 +201,12 @@ struct Run : Numbers<K, C> {
   }
 
   template <int I>
-  OP_FN Real state(Slot<I>) const {
-    return states[I];
+  OP_FN auto state(Slot<I>) const {
+    if constexpr (K::template State<I>::kIsVector) {
+      return Component<Real>(states[I], trace.shared);
+    } else {
+      return states[I];
+    }
   }
 
   template <int I, class Y>
@@ -234,7 +238,7 @@ struct Run : Numbers<K, C> {
     } else if constexpr (!Tensor<T>::kIsFloating) {
       return entry<T>();
     } else if constexpr (Tensor<T>::kIsVector) {
-      return Component<Real>(number<T>());
+      return Component<Real>(number<T>(), trace.shared);
     } else {
       return number<T>();
     }

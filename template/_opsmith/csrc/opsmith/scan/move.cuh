@@ -20,7 +20,7 @@ class Mover {
       : route_(route),
         data_(reinterpret_cast<T*>(route.data) + first * route.entry_stride + route.pack_offset),
         begin_(within(route.begin - first)),
-        end_(within(route.end - first)),
+        count_(within(route.end - first) - begin_),
         is_dense_(W * sizeof(Lane) % kMostPackBytes == 0 && route.pack_bytes == sizeof(Lane) &&
                   (route.entry_bytes | (route.components > 1) * route.column_bytes) %
                           kMostPackBytes ==
@@ -28,32 +28,29 @@ class Mover {
 
   // Also asks the L2 cache for the pack that lies `ahead` entries on, in the next tile.
   __device__ __forceinline__ void load(int ahead) const {
-    constexpr int kInFlight = 4;
     const Index to_next = ahead * route_.entry_stride;
-    for (unsigned number = threadIdx.x * W; number < route_.elements;
-         number += kInFlight * blockDim.x * W) {
-      Pack packs[kInFlight];
-      Loaded loaded[kInFlight];
+    for_packs<4>([&](const Pack(&packs)[4]) {
+      Loaded loaded[4];
       OP_UNROLL
-      for (int i = 0; i < kInFlight; ++i) {
-        const Pack pack = packs[i] = find(number + i * blockDim.x * W);
+      for (int i = 0; i < 4; ++i) {
+        const Pack& pack = packs[i];
+        __builtin_assume(__isGlobal(pack.address));
         if (pack.exists && has(pack.entry))
           loaded[i] = *reinterpret_cast<const Loaded*>(pack.address);
         if (pack.exists && ahead != 0 && has(pack.entry + ahead))
           asm volatile("prefetch.global.L2 [%0];" ::"l"(pack.address + to_next));
       }
       OP_UNROLL
-      for (int i = 0; i < kInFlight; ++i) {
+      for (int i = 0; i < 4; ++i) {
         if (packs[i].exists && has(packs[i].entry)) unpack(loaded[i], packs[i].at);
       }
-    }
+    });
   }
 
   __device__ __forceinline__ void store() const {
-#pragma unroll 2
-    for (unsigned number = threadIdx.x * W; number < route_.elements; number += blockDim.x * W) {
-      const Pack pack = find(number);
-      if (!pack.exists || !has(pack.entry)) continue;
+    for_packs<1>([&](const Pack(&packs)[1]) {
+      const Pack& pack = packs[0];
+      if (!pack.exists || !has(pack.entry)) return;
       Vector<Lane, W> lanes;
       if (is_dense_) {
         lanes = *in_tile<Vector<Lane, W>>(pack.at);
@@ -63,7 +60,7 @@ class Mover {
           lanes.values[i] = *in_tile<Lane>(pack.at + i * route_.pack_bytes);
       }
       store_pack(pack.address, packed<T, W>(lanes.values));
-    }
+    });
   }
 
  private:
@@ -81,16 +78,52 @@ class Mover {
     return entry < -1024 ? -1024 : entry > 1024 ? 1024 : entry;
   }
 
-  __device__ __forceinline__ bool has(int entry) const { return entry >= begin_ && entry < end_; }
+  __device__ __forceinline__ bool has(int entry) const {
+    return unsigned(entry - begin_) < unsigned(count_);
+  }
 
-  __device__ __forceinline__ Pack find(unsigned number) const {
-    const int entry = route_.entry.of(number), column = route_.column.of(number);
-    const int component = route_.component.of(number);
-    const Index start = in_tile<Index>(route_.offsets_at)[column];
-    return {data_ + start + entry * route_.entry_stride + component * route_.component_stride,
-            route_.at + route_.pack_at + entry * route_.entry_bytes + column * route_.column_bytes +
-                component * int{sizeof(Lane)},
-            entry, number < route_.elements && start >= 0 && component < route_.components};
+  // An element's place, but for where its row starts. It is linear in the bits of its number.
+  struct Place {
+    Index offset;
+    int at, entry, column, component;
+
+    __device__ __forceinline__ Place(const Route& route, unsigned number)
+        : entry(route.entry.of(number)),
+          column(route.column.of(number)),
+          component(route.component.of(number)) {
+      offset = entry * route.entry_stride + component * route.component_stride;
+      at = entry * route.entry_bytes + column * route.column_bytes + component * int{sizeof(Lane)};
+    }
+
+    __device__ __forceinline__ void operator+=(const Place& other) {
+      offset += other.offset, at += other.at;
+      entry += other.entry, column += other.column, component += other.component;
+    }
+  };
+
+  // Calls body(packs) with Count of this thread's packs at a time. From one to the next only the
+  // outermost coordinate changes, so each takes just a few additions.
+  template <int Count, class Body>
+  __device__ __forceinline__ void for_packs(const Body& body) const {
+    const unsigned each = blockDim.x * W,
+                   stride = each > route_.inner_elements ? each : route_.inner_elements;
+    const Place step(route_, stride);
+    const Index* starts = in_tile<Index>(route_.offsets_at);
+    for (unsigned first = threadIdx.x * W; first < stride; first += each) {
+      Place place(route_, first);
+      place.at += route_.at + route_.pack_at;
+      OP_NO_UNROLL
+      for (unsigned number = first; number < route_.elements;) {
+        Pack packs[Count];
+        OP_UNROLL
+        for (int i = 0; i < Count; ++i, number += stride, place += step) {
+          const bool exists = number < route_.elements && place.component < route_.components;
+          const Index start = exists ? starts[place.column] : -1;
+          packs[i] = {data_ + (start + place.offset), place.at, place.entry, start >= 0};
+        }
+        body(packs);
+      }
+    }
   }
 
   __device__ __forceinline__ void unpack(const Loaded& loaded, int at) const {
@@ -111,8 +144,8 @@ class Mover {
 
   const Route route_;  // a copy, which no store to the tile can change
   T* const data_;
-  const int begin_, end_;
-  const bool is_dense_;  // a pack is one aligned piece of the tile too
+  const int begin_, count_;  // of the entries that exist
+  const bool is_dense_;      // a pack is one aligned piece of the tile too
 };
 
 // Moves the entries from `first` on. It is not inlined, since all kernels of an op share it.

@@ -3,7 +3,7 @@
 // Without vectors, a step is one run of the user's function. With them it is one for the numbers
 // and one for each component. Before those, each sum takes a run for each component, in the order
 // of the calls, so that a later term may use an earlier result. The compiler shares what the runs
-// repeat.
+// repeat, with the help of operands.h.
 //
 // Going back, each sum's result r counts as one more input. Its gradient comes first, last sum
 // first, from the outputs, the new states and the later sums. Each term then counts as an output,
@@ -26,6 +26,7 @@ struct Row {
 
   Entries<K>& entries;
   const typename K::Params& params;
+  mutable SharedOperands<Value> before_sums{};  // those that no unknown sum comes before
 
   template <Carry C>
   OP_FN void start(F* states) const {
@@ -78,7 +79,7 @@ struct Row {
         state = value;
       });
     };
-    const auto pull = [gradients](auto& run) { pull_back_states(run, gradients); };
+    const auto pull = puller(gradients);
     const auto sums = find_sums<Carry::values>(prepare);
     const auto of_sums = find_gradients_of_sums(sums, prepare, pull);
     collect(gradients, [&](auto& run) {
@@ -91,9 +92,10 @@ struct Row {
   }
 
   OP_FN void give_initial_gradients(F* gradients) const {
+    const auto pull = puller(gradients);
     collect(gradients, [&](auto& run) {
       run.start();
-      pull_back_states(run, gradients);
+      pull(run);
     });
   }
 
@@ -136,6 +138,7 @@ struct Row {
   }
 
  private:
+  static constexpr bool kShares = kGpu && K::kCommon && K::kHasVectors;
   using Gradients = Several<Slope<Value>, K::kWrites + K::kStates>;
   template <class T>
   using OfSums = Several<T, kSums + 1>;
@@ -143,16 +146,30 @@ struct Row {
   // Calls body(run) with a new run for the numbers, and with one for each component of the vectors.
   template <Carry C, class Body>
   OP_FN void for_parts(const Body& body) const {
-    with_run<C, Part::numbers>(0, body);
-    if constexpr (K::kHasVectors) {
-      K::template each<K::kComponents>([&](int i) { with_run<C, Part::vectors>(i, body); });
-    }
+    for_runs<C, Part::numbers, Part::vectors>(body, body);
   }
 
-  template <Carry C, Part P, class Body>
-  OP_FN void with_run(int component, const Body& body) const {
-    Run<K, C, P> run(entries, component);
-    body(run);
+  // The first run notes the operands that the others share.
+  template <Carry C, Part First, Part Rest, class FirstBody, class Body>
+  OP_FN void for_runs(const FirstBody& first_body, const Body& body) const {
+    Run<K, C, First> first(entries, 0);
+    SharedOperands<typename Numbers<K, C>::Real> shared;
+    if constexpr (kShares) {
+      static_for<SharedOperands<Value>::kMost>(
+          [&](auto i) { shared.numbers[i] = before_sums.numbers[i]; });
+      shared.known_values = before_sums.known_values;
+      first.trace.shared = &shared;
+    }
+    first_body(first);
+    if constexpr (K::kHasVectors) {
+      K::template each<K::kComponents>([&](int i) {
+        Run<K, C, Rest> run(entries, i);
+        auto own = shared;
+        own.met = 0, own.is_noted = true;
+        if constexpr (kShares) run.trace.shared = &own;
+        body(run);
+      });
+    }
   }
 
   template <class Ran, class T>
@@ -169,12 +186,19 @@ struct Row {
     static_for<kSums>([&](auto k) { sums[k] = 1; });  // until it is known
     static_for<kSums>([&](auto k) {
       Real total = -0.0;
-      K::template each<K::kComponents>([&](int i) {
-        with_run<C, Part::none>(i, [&](auto& run) {
+      const auto note = [&](auto& run) {
+        if constexpr (kShares) {
           prepare(run);
           take_step(run, sums);
-          total += run.trace.terms[k];
-        });
+          before_sums = *run.trace.shared;
+          before_sums.known_values =
+              run.trace.count > k ? run.trace.operands_before[k] : before_sums.met;
+        }
+      };
+      for_runs<C, Part::none, Part::none>(note, [&](auto& run) {
+        prepare(run);
+        take_step(run, sums);
+        total += run.trace.terms[k];
       });
       sums[k] = total;
     });
@@ -210,13 +234,20 @@ struct Row {
       static_for<kSums>([&](auto k) { run.pull_back(gradients[k], run.trace.terms[k]); });
   }
 
-  template <class Ran>
-  static OP_FN void pull_back_states(Ran& run, const F* gradients) {
-    run.for_own_states([&](auto, const auto& state, int place) {
-      Slope<Value> gradient;
-      decode(gradient, gradients + place * kFloats<Value>);
-      run.pull_back(gradient, state);
-    });
+  // What adds to a run's gradients those that its states pass on. A vector's gradient is live or
+  // dead as a whole, which its first component says: a flag for each would take a third of a GPU's
+  // work.
+  static OP_FN auto puller(const F* gradients) {
+    Several<Slope<Value>, K::kStates> firsts;
+    static_for<K::kStates>(
+        [&](auto i) { decode(firsts[i], gradients + K::template State<i>::kAt * kFloats<Value>); });
+    return [gradients, firsts](auto& run) {
+      run.for_own_states([&]<class State>(State, const auto& state, int place) {
+        Slope<Value> gradient;
+        decode(gradient, gradients + place * kFloats<Value>);
+        run.pull_back({gradient.value, firsts[State::kNumber].live}, state);
+      });
+    };
   }
 
   // Gives each state its own direction.
@@ -241,6 +272,15 @@ struct Row {
         write_gradients<true>(run.gradients, run.component, of_states);
     });
     write_gradients<false>(totals, 0, of_states);
+    static_for<K::kStates>([&](auto i) {
+      using State = typename K::template State<i>;
+      if constexpr (State::kIsVector) {
+        Slope<Value> first;
+        decode(first, of_states + State::kAt * kFloats<Value>);
+        first.live = totals[K::kWrites + i].live;
+        encode(first, of_states + State::kAt * kFloats<Value>);
+      }
+    });
   }
 
   template <bool OfVectors>

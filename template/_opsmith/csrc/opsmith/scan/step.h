@@ -32,12 +32,16 @@ struct Trace {
   Index position, length;
   int count = 0;
   Several<Real, Sums + 1> results, terms;
+  SharedOperands<Real>* shared = nullptr;
+  int operands_before[Sums + 1] = {};  // how many it had met at each sum
 
   // No index varies, so the arrays stay in registers even if a branch makes `count` vary.
   OP_FN Real sum(const Real& term) {
     Real result;
     static_for<Sums>([&](auto k) {
-      if (k == count) terms[k] = term, result = results[k];
+      if (k != count) return;
+      terms[k] = term, result = results[k];
+      if (shared) operands_before[k] = shared->met;
     });
     ++count;
     return result;

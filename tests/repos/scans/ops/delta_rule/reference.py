@@ -4,6 +4,7 @@ import torch
 def reference(key, value, rate, before):
     w, error, outputs, weights = 0 if before is None else before, 0, [], []
     key = key * torch.rsqrt(1 + key.square().sum(-1, keepdim=True))
+    key = key * torch.exp(-rate.relu().square())[..., None]
     for k, v, r in zip(key.unbind(-3), value.unbind(-2), rate.unbind(-2), strict=True):
         error = error / 4 + (v - (w * k).sum(-1)) / 2
         w = w + (r.sigmoid() * error)[..., None] * k
