@@ -42,6 +42,12 @@ def test_it_reports_each_layout_and_peer(repo, device):
     assert "twin</text>" in (repo / "build/bench/chart.svg").read_text()
 
 
+def test_a_scans_loop_is_not_compiled(built, tmp_path):
+    repo = copy_built(built("linear_scan"), tmp_path)
+    bench(repo, "cpu", "--cases", "{'a': (2, 40, 8)}")
+    assert list(timed_calls(repo)[0]["ms"]["both"]) == ["op", "eager"]
+
+
 def test_a_case_that_fits_no_op_is_named(repo):
     with pytest.raises(AssertionError, match=r"--cases: no op has .* of \{'D': 3\}"):
         bench(repo, "cpu", "--cases", "{'D': 3}")

@@ -58,12 +58,18 @@ def as_json(case: dict[str, Any]) -> dict[str, Any]:
     return case | {name: list(x.shape) for name, x in tensors_of(case).items()}
 
 
+def usual_peers(subject: Any) -> list[str]:
+    """torch.compile unrolls a scan's loop, which would take it many minutes."""
+    is_loop = subject.op.pattern == "scan" and subject.compilable is subject.plain_reference
+    return ["eager", *["compiled"] * (not is_loop), *subject.peers]
+
+
 def time_call(
     subject: Any, case: Any, dtype: torch.dtype, layout: str, options: argparse.Namespace
 ) -> dict[str, Any]:
     torch.compiler.reset()
     known = contenders(subject)
-    names = ["eager", "compiled", *subject.peers] if options.peers is None else options.peers
+    names = usual_peers(subject) if options.peers is None else options.peers
     if unknown := [name for name in names if name not in known]:
         raise SystemExit(f"{subject.op.name} has no peer {unknown[0]}: use {', '.join(known)}")
     functions = {name: known[name] for name in ("op", *names)}

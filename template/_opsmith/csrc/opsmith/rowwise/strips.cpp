@@ -1,7 +1,6 @@
 #include "opsmith/rowwise/strips.h"
 
 #include <cstring>
-#include <functional>
 #include <memory>
 
 #include "opsmith/core/staging.h"
@@ -225,15 +224,27 @@ class Stage {
         OP_SIMD
         for (Index i = 0; i < tile.columns; ++i) sums[i] += from[row * pitch + i];
       }
-      for (Index i = 0; is_across && i < tile.columns; ++i) {
-        F* line = from + i * pitch;
-        std::fill(line + tile.rows, line + pitch, 0);
-        F lanes[kLanes] = {};
-        for (Index row = 0; row < pitch; row += kLanes) {
-          OP_LANES
-          for (int lane = 0; lane < kLanes; ++lane) lanes[lane] += line[row + lane];
+      if (!is_across) return;
+      const F zero = 0;
+      copy_tile(from + tile.rows, 1, pitch, &zero, 0, 0, pitch - tile.rows, tile.columns);
+      // Each line is first cut to four sums. Those of several lines then fill a vector.
+      constexpr Index kLines = 64;
+      typedef F Four __attribute__((vector_size(4 * sizeof(F)), aligned(sizeof(F))));
+      for (Index first = 0; first < tile.columns; first += kLines) {
+        const Index lines = std::min(kLines, tile.columns - first);
+        Four fours[kLines];
+        for (Index i = 0; i < lines; ++i) {
+          const Four* line = reinterpret_cast<const Four*>(from + (first + i) * pitch);
+          Four total = {};
+          for (const Four* next = line; next < line + pitch / 4; next += 4)
+            total += (next[0] + next[1]) + (next[2] + next[3]);
+          fours[i] = total;
         }
-        sums[i] += fold_lanes(lanes, std::plus<F>());
+        const F* parts = reinterpret_cast<const F*>(fours);
+        OP_SIMD
+        for (Index i = 0; i < lines; ++i)
+          sums[first + i] +=
+              (parts[4 * i] + parts[4 * i + 1]) + (parts[4 * i + 2] + parts[4 * i + 3]);
       }
     });
   }
