@@ -17,11 +17,15 @@ Job = Callable[[], Sequence[Tensor]]
 
 
 def contenders(subject: Any) -> dict[str, Function]:
+    def loop(**arguments: Any) -> Any:
+        """A scan's reference takes its inputs apart, so it cannot leave broadcasting to torch."""
+        return subject.plain_reference(**subject.for_reference(arguments))
+
     return {
         "op": subject.function,
         "module": subject.through_module,
         "op-compiled": torch.compile(subject.function, dynamic=False),
-        "eager": subject.plain_reference,
+        "eager": loop if subject.op.pattern == "scan" else subject.plain_reference,
         "compiled": torch.compile(subject.compilable, dynamic=False),
         **subject.peers,
     }

@@ -203,10 +203,14 @@ class Subject:
     def through_module(self, **arguments):
         return self.module(**{name: arguments.pop(name) for name in self.scalars})(**arguments)
 
-    def _reference_values(self, arguments):
+    def for_reference(self, arguments):
+        """The arguments as the docs promise them to reference.py."""
         if self.has_rows and self.draws_cases and not self.builds_cases:
-            arguments = arguments | row_cases.broadcast(self, arguments)
-        outputs = as_tuple(self.plain_reference(**arguments))
+            return arguments | row_cases.broadcast(self, arguments)
+        return arguments
+
+    def _reference_values(self, arguments):
+        outputs = as_tuple(self.plain_reference(**self.for_reference(arguments)))
         if len(outputs) != len(self.op.returns):
             names = [spec.name for spec in self.op.returns]
             raise AssertionError(f"reference() should return {names}, got {len(outputs)} values")

@@ -10,6 +10,7 @@
 #if defined(__CUDACC__)
 #define OP_FN __host__ __device__ __forceinline__
 #define OP_UNROLL _Pragma("unroll")
+#define OP_UNROLL_WHOLE OP_UNROLL
 #define OP_NO_UNROLL _Pragma("unroll 1")
 #else
 // g++ may not have simplified a lambda yet when it meets the always_inline function that calls it.
@@ -21,6 +22,7 @@
 #define OP_FN __attribute__((always_inline)) inline
 #endif
 #define OP_UNROLL _Pragma("GCC unroll 16")
+#define OP_UNROLL_WHOLE _Pragma("GCC unroll 512")
 #define OP_NO_UNROLL
 #endif
 

@@ -44,7 +44,7 @@ struct Kernel : PassSlots<Glue_, P, F> {
     if constexpr (N == 1) {
       body(0);
     } else if constexpr (Slots::kCommon || N <= 4) {
-      OP_UNROLL
+      OP_UNROLL_WHOLE
       for (int i = 0; i < N; ++i) body(i);
     } else {
       OP_NO_UNROLL
