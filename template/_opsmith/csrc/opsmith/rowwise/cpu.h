@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 
 #include "opsmith/rowwise/kernel.h"
 #include "opsmith/rowwise/lane_sum.h"
@@ -35,10 +36,14 @@ struct StripLoops {
 
     template <int Width>
     OP_FN Known(const Strip& strip, Slot<Width>) {
-      typedef int Vector __attribute__((vector_size(4 * Width), may_alias));
-      _Pragma("GCC unroll 64") for (std::size_t i = 0; i < sizeof(Rows) / sizeof(Vector);
-                                    ++i) reinterpret_cast<Vector*>(&rows)[i] =
-          static_cast<const Vector*>(strip.rows)[i];
+      // Through memcpy, since g++ ignores may_alias on a type whose size depends on a template.
+      typedef int Vector __attribute__((vector_size(4 * Width)));
+      OP_UNROLL_WHOLE
+      for (std::size_t at = 0; at < sizeof(Rows); at += sizeof(Vector)) {
+        Vector piece;
+        std::memcpy(&piece, static_cast<const char*>(strip.rows) + at, sizeof(piece));
+        std::memcpy(reinterpret_cast<char*>(&rows) + at, &piece, sizeof(piece));
+      }
     }
   };
 
