@@ -67,7 +67,7 @@ def rowwise(markers: list[Markers]) -> dict[str, Any]:
 
 def plan_scan(markers: Markers) -> Plan:
     facts = [fact for fact, _, _ in markers]
-    if facts.count("sum") > MOST_REDUCTIONS:
+    if "fits" not in facts:
         raise ValueError(f"a step may have at most {MOST_REDUCTIONS} sums.")
     return {
         "sums": facts.count("sum"),

@@ -88,7 +88,8 @@ struct Probe {
     });
     run.step(own.params);
     static_for<K::kStates>([&](auto i) { keep(run.states[i].line.raw); });
-    static_for<kMostSums + 1>([&](auto k) { OPSMITH_MARK(run.trace.count > k, "sum", k, 0); });
+    OPSMITH_MARK(run.trace.count <= kMostSums, "fits", 0, 0);
+    static_for<kMostSums>([&](auto k) { OPSMITH_MARK(run.trace.count > k, "sum", k, 0); });
   }
 };
 

@@ -43,6 +43,8 @@ struct Trace {
       terms[k] = term, result = results[k];
       if (shared) operands_before[k] = shared->met;
     });
+    // A compiler that could not count the sums has left it to this check.
+    if constexpr (Sums == kMostSums) checked_position(count, Sums, "sums in a step");
     ++count;
     return result;
   }
