@@ -3,6 +3,14 @@
 import torch
 import torch.nn.functional as F
 
+
+def clamp(x, low, high):
+    """torch.clamp, with the documented gradient at ties. PyTorch's differs between its releases."""
+    value = torch.clamp(x, low, high)
+    value = torch.where((x < low) & (low == high), value.detach(), value)
+    return torch.where((low <= high) & ((x == low) | (x == high)), x, value)
+
+
 UNARY = """abs sign square reciprocal sqrt rsqrt exp exp2 expm1 log log2 log10 log1p erf erfc
     sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh floor ceil trunc round frac
     relu sigmoid""".split()
@@ -29,8 +37,8 @@ TABLE = {
     "cbrt(x)": lambda x, y, z: cbrt(x),
     "softplus(x)": lambda x, y, z: F.softplus(x, threshold=40),
     "gelu_tanh(x)": lambda x, y, z: F.gelu(x, approximate="tanh"),
-    "clamp(x, y, z)": lambda x, y, z: torch.clamp(x, y, z),
-    "clamp(x, -1, 1)": lambda x, y, z: torch.clamp(x, -1, 1),
+    "clamp(x, y, z)": clamp,
+    "clamp(x, -1, 1)": lambda x, y, z: clamp(x, x.new_tensor(-1), x.new_tensor(1)),
     "lerp(x, y, z)": lambda x, y, z: torch.lerp(x, y, z),
     "where(x > y, z, 2)": lambda x, y, z: torch.where(x > y, z, 2),
     "max(x, y) - min(x, z)": lambda x, y, z: torch.maximum(x, y) - torch.minimum(x, z),

@@ -60,21 +60,16 @@ struct Component {
   static constexpr int kOrder = 16 + internal::kOrderOf<T>;  // above that of any one number
   static constexpr bool kAppliesRules = true;
 
+  // Keep this struct trivially copyable. With an operator= that sets only `part`, nvcc 12.8
+  // and 13.0 may lose `shared`, and compile the whole step to a trap.
   T part = {};
   SharedOperands<T>* shared = nullptr;
 
   Component() = default;
-  Component(const Component&) = default;
   OP_FN Component(const T& part, SharedOperands<T>* shared) : part(part), shared(shared) {}
   template <Numeric Other>
     requires std::is_convertible_v<decltype(internal::own_part(std::declval<Other>())), T>
   OP_FN Component(const Other& other) : part(internal::own_part(other)) {}
-
-  // It keeps its own pointer, which is then a constant after any branch.
-  OP_FN Component& operator=(const Component& other) {
-    part = other.part;
-    return *this;
-  }
 
   template <Numeric X>
     requires(!internal::kIsVector<X>)
