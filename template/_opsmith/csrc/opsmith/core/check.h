@@ -29,6 +29,14 @@ inline std::string explain(cudaError_t error) {
   }
 }
 
+// Of the current device. check_launch() reports a failure.
+inline int device_attribute(cudaDeviceAttr which) {
+  int device = 0, value = 0;
+  cudaGetDevice(&device);
+  cudaDeviceGetAttribute(&value, which, device);
+  return value;
+}
+
 // Raises if the last launch failed.
 inline void check_launch(const Host& host) {
   const cudaError_t error = cudaGetLastError();

@@ -8,6 +8,11 @@
 
 namespace opsmith::detail {
 
+// A cache line. A tile's memory is an array of them.
+struct alignas(64) Line {
+  char bytes[64];
+};
+
 // Calls body(Stored{}, Lane{}) with a dtype's type in memory and in the op's loop.
 template <class Body>
 void with_types(DType dtype, const Body& body) {

@@ -14,14 +14,8 @@ cudaLaunchAttribute clusters_of(unsigned blocks) {
 }
 
 Gpu gpu_for(const void* kernel, const Host& host) {
-  const auto attribute = [](cudaDeviceAttr which) {
-    int device = 0, value = 0;
-    cudaGetDevice(&device);
-    cudaDeviceGetAttribute(&value, which, device);
-    return value;
-  };
-  const int processors = attribute(cudaDevAttrMultiProcessorCount);
-  const int most_shared_bytes = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  const int processors = device_attribute(cudaDevAttrMultiProcessorCount);
+  const int most_shared_bytes = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
   // A new GPU may be running code that was compiled for an older one.
   cudaFuncAttributes compiled{};
   cudaFuncGetAttributes(&compiled, kernel);
@@ -40,7 +34,7 @@ Gpu gpu_for(const void* kernel, const Host& host) {
     check_launch(host);
     return Index{count} * (cluster == 1 ? processors : cluster);
   };
-  const bool has_clusters = compiled.ptxVersion >= 90 && attribute(cudaDevAttrClusterLaunch);
+  const bool has_clusters = compiled.ptxVersion >= 90 && device_attribute(cudaDevAttrClusterLaunch);
   return {processors, most_shared_bytes, has_clusters, resident_blocks};
 }
 

@@ -17,9 +17,6 @@ constexpr Index kTaskElements = 8192;  // less work does not pay for a thread
 constexpr Index kMostTasks = 64;
 constexpr Index kFewTiles = 8;  // with fewer, threads share each row instead
 
-struct alignas(64) Line {
-  char bytes[64];
-};
 using Memory = std::unique_ptr<Line[]>;
 
 Index padded(Index count) { return cdiv(count, kLanes) * kLanes; }

@@ -6,18 +6,11 @@
 namespace opsmith::detail::scan {
 namespace {
 
-Index attribute(cudaDeviceAttr which) {
-  int device = 0, value = 0;
-  cudaGetDevice(&device);
-  cudaDeviceGetAttribute(&value, which, device);
-  return value;
-}
-
 class Launcher {
  public:
   Launcher(Problem& problem, const Kernels& kernels) : problem_(problem), kernels_(kernels) {
-    gpu_ = {attribute(cudaDevAttrMultiProcessorCount),
-            attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)};
+    gpu_ = {device_attribute(cudaDevAttrMultiProcessorCount),
+            device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)};
     check_launch(problem.launch.host);
     blocks_ = plan_blocks(problem, gpu_);
     if (problem.rows.lanes() > INT32_MAX)

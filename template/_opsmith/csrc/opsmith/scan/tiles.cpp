@@ -13,10 +13,6 @@ namespace {
 constexpr Index kTileNumbers = 8192;   // of one track. So all of them stay in the L2 cache
 constexpr Index kTaskNumbers = 16384;  // less work does not pay for a thread
 
-struct alignas(64) Line {
-  char bytes[64];
-};
-
 // Neither size depends on the number of threads, so no sum does.
 struct Tiling {
   Index lanes, steps;
